@@ -24,8 +24,16 @@ def cut(infos):
     return np.array([info["TimeLimit.truncated"] for info in infos])
 
 
-def as_ints(dones, infos):
-    return [int(LAST in info and not info["TimeLimit.truncated"]) for info in infos]
+def stacked(obs, dones, infos):
+    return np.stack([infos[i][LAST] if done else obs[i] for i, done in enumerate(dones)])
+
+
+def as_a_tuple(dones, infos):
+    return tuple(bool(done and not flag) for done, flag in zip(dones, cut(infos), strict=True))
+
+
+def in_cell_4(dones, infos):
+    return [LAST in info and info[LAST][0] == 4 for info in infos]
 
 
 def set_goal(venv, index, goal):
@@ -41,22 +49,23 @@ def one_layer_down(venv, index, goal):
     [
         (check_arrivals, lambda obs, dones, infos: obs, "ended on this step"),
         (check_arrivals, lambda obs, dones, infos: np.full_like(obs, 2), "goes on"),
-        (check_arrivals, lambda obs, dones, infos: obs + 2 * dones[:, None], "ended on this"),
+        (check_arrivals, lambda obs, dones, _: np.where(dones[:, None], 4, obs), "you report 4"),
         (check_arrivals, first_only, "ended on this step"),
         (check_arrivals, in_place, "You wrote into obs"),
         (check_arrivals, lambda o, d, infos: [i[LAST] for i in infos], "Only a finished env"),
         (check_arrivals, lambda o, d, infos: [i[LAST] for i in infos if LAST in i], "shape"),
-        (check_arrivals, lambda obs, d, infos: in_place(obs.copy(), d, infos), "Correct."),
+        (check_arrivals, stacked, "Correct."),
         (check_arrivals, by_default, "Correct."),
         (check_terminated, lambda dones, infos: dones, "only ran out of time"),
         (check_terminated, lambda dones, infos: ~cut(infos), "still in its episode"),
-        (check_terminated, lambda dones, infos: dones & False, "reached its goal"),
+        (check_terminated, in_cell_4, "reached its goal"),
+        (check_terminated, lambda dones, infos: dones & ~cut(infos)[0], "ran out of time"),
         (check_terminated, lambda dones, infos: [False, True, False, True], "one flag for each"),
-        (check_terminated, lambda dones, infos: dones & ~cut(infos), "Correct."),
-        (check_terminated, as_ints, "Correct."),
+        (check_terminated, lambda dones, infos: dones * (1 - cut(infos)), "Correct."),
+        (check_terminated, as_a_tuple, "Correct."),
         (check_move_goal, lambda v, i, goal: v.set_attr("goal", goal, i), "sits on a wrapper"),
         (check_move_goal, one_layer_down, "sits on a wrapper"),
-        (check_move_goal, lambda v, i, goal: None, "should have its goal at 7"),
+        (check_move_goal, lambda v, i, goal: set_goal(v, i, 2), "should have its goal at 7"),
         (check_move_goal, lambda v, i, g: v.env_method("set_wrapper_attr", "goal", g), "Other"),
         (check_move_goal, lambda v, i, g: (set_goal(v, i, g), v.reset()), "was reset"),
         (check_move_goal, set_goal, "Correct."),

@@ -3,6 +3,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import torch
 
 from helpers.teaching.checks.lesson02 import check_act, check_inherited_run, check_rescale
 from helpers.teaching.envs.mystery import inherited_run
@@ -36,6 +37,19 @@ def rounds_up(old, n):
     return old | new | {"gradient_steps": old["gradient_steps"] * n // shared}
 
 
+def to_nearest(old, n):
+    new = {
+        key: np.maximum(1, np.round(old[key] / n)).astype(int) for key in ("eval_freq", "save_freq")
+    }
+    return rescale_but(n_steps=floored)(old, n) | new
+
+
+@torch.no_grad()
+def through_the_policy(model, observations):
+    batch, _ = model.policy.obs_to_tensor(np.array(observations))
+    return model.policy.get_distribution(batch).mode().numpy()
+
+
 def predict(model, observations):
     return model.predict(observations, deterministic=True)
 
@@ -43,16 +57,17 @@ def predict(model, observations):
 @pytest.mark.parametrize(
     ("check", "answer", "message"),
     [
-        (check_run, (6, 32, 500), "Correct."),
-        (check_run, (60 / 10, 192 / 6, np.int64(500)), "Correct."),
-        (check_run, (1, 192, 3000), "rl_model_10_steps.zip"),
+        (check_run, np.array([6, 32, 500]), "Correct."),
+        (check_run, (60 / 10, 192 / 6, 3000 / 6), "Correct."),
+        (check_run, (60, 3.2, 50), "rl_model_600_steps.zip"),
         (check_run, (6, 192, 500), "total_timesteps=1152"),
-        (check_run, (6, 32, 3000), "every 18,000 env steps"),
+        (check_run, (6, 32, 18_000), "every 108,000 env steps"),
         (check_run, (None, None, None), "three numbers"),
         (check_with_floor, rescale_but(n_steps=floored), "Correct."),
         (check_with_floor, rounds_up, "Correct."),
+        (check_with_floor, to_nearest, "Correct."),
         (check_with_floor, rescale_but(), "from 1024 to 10, which is too short"),
-        (check_with_floor, rescale_but(n_steps=lambda v, n: max(v // n, 16)), "n_steps=5 meant"),
+        (check_with_floor, rescale_but(n_steps=lambda v, n: max(v // n, 16)), "rises from 5"),
         (check_with_floor, rescale_but(n_steps=lambda v, n: v), "n_steps=1024 means 4,096"),
         (check_rescale, rescale_but(), "Correct."),
         (check_rescale, rescale_but(eval_freq=lambda v, n: v), "eval_freq=5000 means 20,000"),
@@ -63,13 +78,14 @@ def predict(model, observations):
         (check_rescale, rescale_but(gradient_steps=lambda v, n: 2 * n), "steps per env step"),
         (check_rescale, lambda old, n: old.update(n_steps=1) or old, "caller's dict"),
         (check_rescale, lambda old, n: None, "Return a dict"),
-        (check_act, lambda m, obs: predict(m, np.stack(obs))[0], "Correct."),
-        (check_act, lambda m, obs: list(m.predict(obs, None, None, True)[0]), "Correct."),
+        (check_act, lambda m, obs: predict(m, np.stack(obs))[0].tolist(), "Correct."),
+        (check_act, through_the_policy, "Correct."),
+        (check_act, lambda m, obs: tuple(m.predict(obs, None, None, True)[0]), "Correct."),
         (check_act, lambda m, obs: [predict(m, each)[0] for each in obs], "5 times"),
         (check_act, predict, "(actions, state)"),
-        (check_act, lambda m, obs: predict(m, np.concatenate(obs))[0], "got shape (10,)"),
+        (check_act, lambda m, obs: predict(m, np.concatenate(obs))[0], "shape (15,)"),
         (check_act, lambda m, obs: [predict(m, obs[0])[0]] * len(obs), "in order"),
-        (check_act, lambda m, obs: m.predict(np.stack(obs), True)[0], "deterministic"),
+        (check_act, lambda m, obs: m.predict(np.array(obs))[0], "deterministic"),
     ],
 )
 def test_each_answer_gets_its_message(check, answer, message, verdict):

@@ -38,25 +38,29 @@ def benchmark(starts_after="reset", envs=None, own_clock=None):
     return steps_per_second
 
 
-def quickest_step(make_venv, steps, clock):
+def times_each_step(make_venv, steps, clock):
     venv, times = make_venv(), []
     obs = venv.reset()
     for _ in range(steps):
         began = clock()
         venv.step([1] * len(obs))
         times.append(clock() - began)
-    return len(obs) / min(times)
+    return round(len(obs) * steps / sum(times))
 
 
 @pytest.mark.parametrize(
     ("check", "answer", "message"),
     [
-        (check_remedies, remedies("more envs", "quicker reset", "larger batch_size"), "Correct."),
-        (check_remedies, remedies("More envs ", "Quicker reset", "larger batch_size"), "Correct."),
-        (check_remedies, remedies(*["SubprocVecEnv"] * 3), "run A shortens its env steps"),
-        (check_remedies, remedies("more envs", "SubprocVecEnv", "larger batch_size"), "run B"),
-        (check_remedies, remedies("more envs", "quicker reset", "more envs"), "run C"),
-        (check_remedies, remedies("a GPU", None, None), "choose one of"),
+        (check_remedies, remedies("More envs", "Quicker reset", "larger batch size"), "Correct."),
+        (
+            check_remedies,
+            {"c": "larger batch_size", "b": "quicker reset ", "a": "more_envs"},
+            "Correct.",
+        ),
+        (check_remedies, remedies(*["more envs"] * 3), "does not fit"),
+        (check_remedies, remedies("more envs", "SubprocVecEnv", "larger batch_size"), "not fit"),
+        (check_remedies, remedies("policy inference", "resets", "gradient updates"), "one of"),
+        (check_remedies, remedies("more envs", "quicker reset", "smaller batch_size"), "one of"),
         (check_remedies, remedies("more envs"), "keys"),
         (check_speedup, amdahl("env steps", "resets"), "Correct."),
         (check_speedup, by_new_total, "Correct."),
@@ -64,12 +68,13 @@ def quickest_step(make_venv, steps, clock):
         (check_speedup, lambda seconds, factor: factor, "not a gain of 3.00"),
         (check_speedup, lambda seconds, factor: 1 / (0.4 + 0.6 / factor), "a run of 20 s"),
         (check_steps_per_second, benchmark(), "Correct."),
-        (check_steps_per_second, quickest_step, "Correct."),
+        (check_steps_per_second, times_each_step, "Correct."),
         (check_steps_per_second, benchmark(envs=1), "You got 100."),
         (check_steps_per_second, benchmark(envs=4), "A VecEnv of 1"),
         (check_steps_per_second, benchmark(starts_after="nothing"), "slow to start"),
         (check_steps_per_second, benchmark(starts_after="make"), "slow to start"),
         (check_steps_per_second, benchmark(own_clock=time.time_ns), "by `clock`"),
+        (check_steps_per_second, lambda *_: None, "Return a number"),
     ],
 )
 def test_each_answer_gets_its_message(check, answer, message, verdict):

@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -27,15 +28,28 @@ def test_the_mistakes_can_be_read_off_the_inputs(verdict):
     assert verdict(check_mistakes, names).startswith("Correct.")
     typed = {letter: name.replace(",", "").title() for letter, name in names.items()}
     assert verdict(check_mistakes, typed).startswith("Correct.")
-    assert "mixed up" in verdict(check_mistakes, names | {"A": names["D"], "D": names["A"]})
-    assert "once" in verdict(check_mistakes, dict.fromkeys(names, "missing"))
-    assert "five letters" in verdict(check_mistakes, {"A": names["A"]})
+    in_the_order_asked = ["right", "missing", "new, frozen", "foreign", "doubled"]
+    for wrong in (
+        names | {"A": names["D"], "D": names["A"]},
+        dict.fromkeys(names, "right"),
+        dict(zip(names, in_the_order_asked, strict=True)),
+    ):
+        assert "does not fit" in verdict(check_mistakes, wrong)
+    assert "one of" in verdict(check_mistakes, names | {"D": "new, updating"})
+    assert "keys" in verdict(check_mistakes, {"A": names["A"]})
 
 
 def load(path, venv, **switches):
     venv = VecNormalize.load(path, venv)
     vars(venv).update(switches)
     return venv
+
+
+def unpickled(path, venv):
+    wrapper = pickle.loads(path.read_bytes())
+    wrapper.set_venv(venv)
+    wrapper.training = wrapper.norm_reward = 0
+    return wrapper
 
 
 def rebuild(*settings):
@@ -53,6 +67,7 @@ def rebuild(*settings):
     [
         (lambda p, v: load(p, v, training=False, norm_reward=False), "Correct."),
         (rebuild("clip_obs", "epsilon"), "Correct."),
+        (unpickled, "Correct."),
         (rebuild(), "would not get the inputs"),
         (lambda p, v: None, "Return the wrapped env"),
         (lambda p, v: v, "has no VecNormalize"),
@@ -75,7 +90,7 @@ def name(path, middle="vecnormalize"):
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
-        (lambda p: str(p.with_name(name(p))), "Correct."),
+        (lambda p: re.sub(r"_(\d+_steps)\.zip$", r"_vecnormalize_\1.pkl", str(p)), "Correct."),
         (lambda p: (p.parent / ".." / p.parent.name / name(p)).resolve(), "Correct."),
         (lambda p: next(p.parent.glob(name(p, "vec*"))), "Correct."),
         (lambda p: None, "Return a path"),
@@ -104,6 +119,18 @@ def by_helper(folder, venv, steps):
     return model.learn(steps, reset_num_timesteps=False)
 
 
+def with_set_env(folder, venv, steps):
+    model = PPO.load(f"{folder}/model", device="cpu")
+    model.set_env(load(f"{folder}/vecnormalize.pkl", venv, training=True, norm_reward=True))
+    return model.learn(total_timesteps=steps, reset_num_timesteps=False)
+
+
+def keeps_only_obs_rms(folder, venv, steps):
+    wrapper = VecNormalize(venv)
+    wrapper.obs_rms = load(folder / "vecnormalize.pkl", venv).obs_rms
+    return resume(lambda _: wrapper)(folder, venv, steps)
+
+
 def from_scratch(folder, venv, steps):
     settings = dict(n_steps=8, batch_size=16, n_epochs=1, policy_kwargs={"net_arch": [8]})
     return PPO("MlpPolicy", VecNormalize(venv), seed=1, device="cpu", **settings).learn(64 + steps)
@@ -118,6 +145,8 @@ def untrained(folder, venv, steps):
     [
         (resume(training=True, norm_reward=True), "Correct."),
         (by_helper, "Correct."),
+        (with_set_env, "Correct."),
+        (keeps_only_obs_rms, "the rewards' started again"),
         (from_scratch, "do not continue from the saved ones"),
         (untrained, "Train them on"),
         (lambda folder, *_: PPO.load(folder / "model.zip", device="cpu"), "has no env"),

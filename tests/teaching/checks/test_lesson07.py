@@ -23,6 +23,12 @@ def walks_down(venv):
         venv = vars(venv).get("venv")
 
 
+def with_zeros(venv):
+    if wrapper := unwrap_vec_normalize(venv):
+        wrapper.training, wrapper.norm_reward = 0, 0
+    return venv
+
+
 def assumes_a_wrapper(venv):
     wrapper = unwrap_vec_normalize(venv)
     wrapper.training = wrapper.norm_reward = False
@@ -35,7 +41,7 @@ def one_down(venv):
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
-        (switch_off(unwrap_vec_normalize, "training", "norm_reward"), "Correct."),
+        (with_zeros, "Correct."),
         (walks_down, "Correct."),
         (switch_off(lambda v: v, "training", "norm_reward"), "With 1 wrapper outside"),
         (switch_off(one_down, "training", "norm_reward"), "With 2 wrappers outside"),
@@ -63,6 +69,11 @@ def by_hand(train, evaluation):
     evaluation.training = evaluation.norm_reward = False
 
 
+def freezes_both(train, evaluation):
+    by_hand(train, evaluation)
+    train.training = False
+
+
 FROZEN = dict(training=False, norm_reward=False)
 
 
@@ -71,6 +82,7 @@ FROZEN = dict(training=False, norm_reward=False)
     [
         (sync("clip_obs", "epsilon", **FROZEN), "Correct."),
         (by_hand, "Correct."),
+        (freezes_both, "training env changed"),
         (
             lambda train, evaluation: sync_envs_normalization(evaluation, train),
             "training env changed",

@@ -11,7 +11,7 @@ from helpers.teaching.checks.lesson08 import (
 
 def by_distances(means, variances, counts):
     mean = np.average(means, weights=counts)
-    return mean, np.average(variances + (means - mean) ** 2, weights=counts)
+    return np.array([mean, np.average(variances + (means - mean) ** 2, weights=counts)])
 
 
 def by_squares(means, variances, counts):
@@ -29,7 +29,7 @@ def weighted(values, counts):
         (by_distances, "Correct."),
         (by_squares, "Correct."),
         (lambda m, v, n: weighted(m, n), "two numbers"),
-        (lambda m, v, n: (m.mean(), v.mean()), "not the mean of all"),
+        (lambda m, v, n: (m.mean(), v.mean() + m.var()), "not the mean of all"),
         (lambda m, v, n: (weighted(m, n), weighted(v, n)), "within a site"),
         (lambda m, v, n: (weighted(m, n), weighted(v, n) + m.var()), "too high"),
         (lambda *site: (by_squares(*site)[0], by_squares(*site)[1] ** 0.5), "standard deviation"),
@@ -47,8 +47,9 @@ def test_pool(verdict, answer, message):
         (lambda z, c: [sum(x in (c, -c) for x in column) / len(z) for column in z.T], "Correct."),
         (lambda z, c: np.isclose(np.abs(z), c).mean(0), "Correct."),
         (lambda z, c: np.mean(np.abs(z) >= c), "one rate for each feature"),
+        (lambda z, c: np.mean(np.abs(z) >= c, axis=1), "the shape (200,)"),
         (lambda z, c: np.mean(np.abs(z) > c, axis=0), "reports nothing"),
-        (lambda z, c: np.sum(np.abs(z) >= c, axis=0), "shares from 0 to 1"),
+        (lambda z, c: 100 * np.mean(np.abs(z) >= c, axis=0), "shares from 0 to 1"),
         (lambda z, c: np.mean(z >= c, axis=0), "mean input is -9"),
         (lambda z, c: np.mean(np.abs(z) >= 10, axis=0), "clip_obs=3"),
     ],
@@ -66,10 +67,10 @@ def test_the_sensors_can_be_told_apart_from_their_last_day(verdict):
     }
     (found["healthy"],) = set(range(4)) - set(found.values())
     assert verdict(check_sensors, found).startswith("Correct.")
-    assert verdict(check_sensors, {name: int(found[name]) for name in sorted(found)}).startswith(
-        "Correct."
-    )
+    typed = {name.capitalize(): str(found[name]) for name in sorted(found)}
+    assert verdict(check_sensors, typed).startswith("Correct.")
     swapped = found | {"stuck": found["healthy"], "healthy": found["stuck"]}
-    assert "mixed up" in verdict(check_sensors, swapped)
+    assert "does not fit" in verdict(check_sensors, swapped)
     assert "once" in verdict(check_sensors, dict.fromkeys(found, 0))
-    assert "four keys" in verdict(check_sensors, {"stuck": found["stuck"]})
+    assert "one of" in verdict(check_sensors, {name: found[name] + 1 for name in found})
+    assert "keys" in verdict(check_sensors, {"stuck": found["stuck"]})

@@ -6,6 +6,12 @@ from helpers.teaching.checks import lesson10 as check
 LEFT_OUT = {"A": "observation clip", "B": "normalization", "C": "nothing", "D": "action clip"}
 
 
+def in_place(weight, bias, mean, std):
+    weight /= std
+    bias -= weight @ mean
+    return weight, bias
+
+
 def with_a_matrix(weight, bias, mean, std):
     folded = weight @ np.diag(1 / std)
     return folded.tolist(), (bias - folded.dot(mean)).tolist()
@@ -15,14 +21,11 @@ def with_a_matrix(weight, bias, mean, std):
     "judge, answer",
     [
         (check.check_to_env_action, lambda x, low, high: (high + low + x * (high - low)) / 2),
-        (
-            check.check_to_env_action,
-            lambda *rows: [np.interp(x, [-1, 1], ends) for x, *ends in zip(*rows, strict=True)],
-        ),
-        (check.check_fold, lambda w, b, mean, std: (w / std, b - w @ (mean / std))),
+        (check.check_to_env_action, lambda x, lo, hi: list((1 - x) / 2 * lo + (1 + x) / 2 * hi)),
+        (check.check_fold, in_place),
         (check.check_fold, with_a_matrix),
-        (check.check_exports, LEFT_OUT),
-        (check.check_exports, {name: step.title() for name, step in reversed(LEFT_OUT.items())}),
+        (check.check_exports, LEFT_OUT | {"B": "normalisation", "C": "Nothing"}),
+        (check.check_exports, LEFT_OUT | {"A": "Observation clipping", "D": "action_clip"}),
     ],
 )
 def test_right(verdict, judge, answer):
@@ -34,14 +37,18 @@ def test_right(verdict, judge, answer):
     [
         (check.check_to_env_action, lambda x, low, high: np.where(x > 0, high, low), "You give"),
         (check.check_to_env_action, lambda x, low, high: (x + 1) / 2 * high, "You give"),
-        (check.check_to_env_action, lambda x, low, high: np.clip(x, low, high), "You give"),
+        (check.check_to_env_action, lambda x, low, high: np.clip(x * high, low, high), "You give"),
         (check.check_to_env_action, lambda x, low, high: 50 * x + 50, "You give"),
         (check.check_fold, lambda w, b, mean, std: (w / std, b), "wrong otherwise"),
         (check.check_fold, lambda w, b, mean, std: (w / std, b - w @ mean), "wrong otherwise"),
         (check.check_fold, lambda w, b, mean, std: (w * std, b), "even when"),
+        (check.check_fold, lambda w, b, mean, std: (w / std[:, None], b), "broadcast"),
+        (check.check_fold, lambda *_: None, "Return the weight and the bias"),
         (check.check_exports, LEFT_OUT | {"A": "nothing"}, "does not fit"),
         (check.check_exports, LEFT_OUT | {"A": "action clip", "D": "observation clip"}, "not fit"),
         (check.check_exports, list(LEFT_OUT.values()), "dict"),
+        (check.check_exports, dict.fromkeys("ABCD", "normalization"), "does not fit"),
+        (check.check_exports, LEFT_OUT | {"C": "no"}, "one of"),
     ],
 )
 def test_wrong(verdict, judge, answer, why):

@@ -18,11 +18,12 @@ def two_points(raw, seen, clip):
     ("answer", "expected"),
     [
         (two_points, "Correct."),
-        (lambda raw, seen, clip: fitted(raw, seen, abs(seen) < clip), "Correct."),
+        (lambda raw, seen, clip: fitted(raw, seen, ~np.isclose(abs(seen), clip)), "Correct."),
         (lambda raw, seen, clip: fitted(raw, seen, slice(None)), "Not yet. With clip_obs=10"),
         (lambda raw, seen, clip: fitted(raw, seen, seen < clip), "Not yet. With clip_obs=10"),
         (lambda raw, seen, clip: fitted(raw, seen, abs(seen) < 10), "Not yet. With clip_obs=5"),
         (lambda raw, seen, clip: (raw.mean(), raw.std()), "Not yet. With"),
+        (lambda raw, seen, clip: fitted(raw, seen, abs(seen) < clip)[::-1], "Not yet. With"),
         (lambda raw, seen, clip: None, "Not yet. Return two"),
     ],
 )
@@ -39,8 +40,10 @@ def masked(weight, mean, var, index):
     ("answer", "expected"),
     [
         (masked, "Correct."),
-        (lambda w, m, v, i: tuple(np.delete(a, i, axis=-1) for a in (w, m, v)), "Correct."),
+        (lambda w, m, v, i: [np.delete(a, i, axis=-1).tolist() for a in (w, m, v)], "Correct."),
         (lambda w, m, v, i: tuple(np.delete(a, i, axis=0) for a in (w, m, v)), "Not yet. A layer"),
+        (lambda w, m, v, i: (np.delete(w, i, 1), m, v), "Not yet. A layer"),
+        (lambda w, m, v, i: [np.delete(a, i) for a in (w, m, v)], "Not yet. A layer"),
         (lambda w, m, v, i: (w[:, :-1], m[:-1], v[:-1]), "Not yet. Without sensor 0"),
         (lambda w, m, v, i: (np.delete(w, i, 1), m[1:] * 0, v[1:] ** 0), "Not yet. Without"),
         (lambda w, m, v, i: np.delete(w, i, 1), "Not yet. Return"),

@@ -6,17 +6,32 @@ from typing import Any
 from helpers.teaching.checks import expect
 
 
+def plain(label: object) -> str:
+    """A label or a class's name, without the capitals, spaces and spellings in which readers differ."""
+    text = "".join(filter(str.isalnum, str(getattr(label, "__name__", label)).lower()))
+    return text.replace("isation", "ization").replace("clipping", "clip")
+
+
 def expect_labels(
     answer: Any, truth: Mapping[str, str], options: Collection[str], advice: str
 ) -> None:
-    """End the check unless `answer` has the labels of `truth`. It never says which one is wrong."""
+    """End the check unless `answer` has the labels of `truth`. It never says which one is wrong.
+
+    A label may be cut short, as long as only one of `options` begins that way.
+    """
     expect(
-        isinstance(answer, Mapping) and set(answer) == set(truth),
-        f"Give a dict with the keys {', '.join(truth)}.",
+        isinstance(answer, Mapping) and sorted(map(plain, answer)) == sorted(map(plain, truth)),
+        f"Give a dict with the keys {', '.join(map(repr, sorted(truth)))}.",
     )
-    given = {name: str(label).strip().lower() for name, label in answer.items()}
+    given = {}
+    for name, label in answer.items():
+        meant = [option for option in options if plain(option).startswith(plain(label))]
+        expect(
+            len(meant) == 1,
+            f"{name!r} has {label!r}. Choose one of: {', '.join(map(repr, sorted(options)))}.",
+        )
+        given[plain(name)] = meant[0]
     expect(
-        all(label in options for label in given.values()),
-        f"Label each with one of: {', '.join(map(repr, options))}.",
+        given == {plain(name): label for name, label in truth.items()},
+        f"At least one does not fit. {advice}",
     )
-    expect(given == truth, f"At least one label does not fit. {advice}")

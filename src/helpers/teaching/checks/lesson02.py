@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from stable_baselines3 import PPO
 
 from helpers.teaching.checks import exercise, expect
 
@@ -60,6 +61,10 @@ def check_rescale(
             f"With {n_envs} envs, n_steps falls from {old['n_steps']} to {new['n_steps']}, "
             "which is too short.",
         )
+        expect(
+            new["n_steps"] <= old["n_steps"],
+            f"With {n_envs} envs, n_steps rises from {old['n_steps']} to {new['n_steps']}.",
+        )
         for name, floor in floors.items():
             expect(
                 abs(new[name] - max(old[name] / n_envs, floor)) < 1,  # round it either way
@@ -76,44 +81,38 @@ def check_rescale(
     return "The rollout, the updates per env step and the callbacks keep their schedule."
 
 
-class _CountingModel:
-    """Has a model's `predict`, and counts the calls."""
-
-    def __init__(self, weights: np.ndarray) -> None:
-        self.weights, self.calls = weights, 0
-
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = False,
-    ) -> tuple[np.ndarray, None]:
-        self.calls += 1
-        shape = np.shape(observation)
-        expect(
-            len(shape) in (1, 2) and shape[-1] == len(self.weights),
-            f"predict got shape {shape}, and one observation has shape ({len(self.weights)},).",
-        )
-        return np.asarray(observation) @ self.weights + (0.0 if deterministic else 0.1), None
+def _count_passes(model: PPO) -> list[None]:
+    """A list that grows by one item each time that the model's policy network runs."""
+    passes: list[None] = []
+    model.policy.mlp_extractor.policy_net.register_forward_hook(lambda *_: passes.append(None))
+    return passes
 
 
 @exercise
 def check_act(act: Callable[[Any, list[np.ndarray]], np.ndarray]) -> str:
     """`act(model, observations)` gives every observation's action from one call of the model."""
     rng = np.random.default_rng(0)
-    for count, features, outputs in ((5, 2, 1), (1, 3, 2), (12, 4, 3)):
+    for task, count, features in (
+        ("Pendulum-v1", 5, 3),
+        ("MountainCarContinuous-v0", 1, 2),
+        ("CartPole-v1", 40, 4),
+    ):
         observations = rng.normal(size=(count, features)).astype(np.float32)
-        model = _CountingModel(rng.normal(size=(features, outputs)))
-        actions = act(model, list(observations))
-        expect(not isinstance(actions, tuple), "predict returns (actions, state), and so do you.")
+        model = PPO("MlpPolicy", task, device="cpu")
+        wanted = model.predict(observations, deterministic=True)[0]
+        passes = _count_passes(model)
+        actions: Any = act(model, list(observations))
         expect(
-            np.shape(actions) == (count, outputs),
-            f"The actions should have shape {(count, outputs)}, not {np.shape(actions)}.",
+            not (isinstance(actions, tuple) and actions[-1] is None),
+            "predict returns (actions, state), and so do you.",
         )
-        expect(model.calls == 1, f"You called predict {model.calls} times. Once is enough.")
         expect(
-            np.allclose(actions, observations @ model.weights),
+            np.shape(actions) == wanted.shape,
+            f"The actions should have shape {wanted.shape}, not {np.shape(actions)}.",
+        )
+        expect(len(passes) == 1, f"The network ran {len(passes)} times. Once is enough.")
+        expect(
+            np.allclose(actions, wanted, atol=1e-6),
             "The actions differ from the loop's. Are they in order, and still deterministic?",
         )
     return "One call of the network serves every observation."

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.wrappers import TimeLimit, TransformObservation
 
 from helpers.teaching.checks import WrongAnswer, exercise, expect
+from helpers.teaching.checks.labels import expect_labels
 
 Env = gym.Env[Any, Any]
 
@@ -19,18 +20,11 @@ _FASTER = {"A": "SubprocVecEnv", "B": "DummyVecEnv", "C": "SubprocVecEnv"}
 @exercise
 def check_faster_class(faster: Mapping[str, Any]) -> str:
     """`faster` gives the faster class, or its name, for each of `mystery.simulator`'s envs."""
-    expect(
-        isinstance(faster, Mapping) and set(faster) == set(_FASTER),
-        'Give a dict with the keys "A", "B" and "C".',
-    )
-    names = {key: getattr(value, "__name__", value) for key, value in faster.items()}
-    for key, name in names.items():
-        expect(name in _FASTER.values(), f"Choose DummyVecEnv or SubprocVecEnv for {key}.")
-    wrong = sum(names[key] != name for key, name in _FASTER.items())
-    expect(
-        not wrong,
-        f"{wrong} of the three would cost you time in a long run. Did each of your measurements "
-        "include everything that a long run does?",
+    expect_labels(
+        faster,
+        _FASTER,
+        ("DummyVecEnv", "SubprocVecEnv"),
+        "Did you time both classes, and did each timing include everything that a long run does?",
     )
     return "C has slow steps. A has slow resets that coincide, which a short race never meets."
 

@@ -2,38 +2,28 @@
 
 from collections.abc import Callable, Mapping
 from math import isclose
+from numbers import Real
 from typing import Any
 
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from helpers.teaching.checks import exercise, expect
+from helpers.teaching.checks.labels import expect_labels
 from helpers.teaching.envs.costly import CostlyEnv
 from helpers.training.profiling.stopwatch import PARTS
 
-_SHORTENS = {
-    "SubprocVecEnv": "env steps",
-    "quicker reset": "resets",
-    "more envs": "policy inference",
-    "larger batch_size": "gradient updates",
-}
-_BOTTLENECKS = {"A": "policy inference", "B": "resets", "C": "gradient updates"}
+_REMEDIES = {"A": "more envs", "B": "quicker reset", "C": "larger batch_size"}
 
 
 @exercise
 def check_remedies(remedies: Mapping[str, str]) -> str:
     """`remedies` names the change that would speed up each of `mystery.slow_run`'s models most."""
-    expect(
-        isinstance(remedies, Mapping) and set(remedies) == set(_BOTTLENECKS),
-        'Give a dict with the keys "A", "B" and "C".',
+    expect_labels(
+        remedies,
+        _REMEDIES,
+        ("SubprocVecEnv", *_REMEDIES.values()),
+        "Which part takes most of each run's time, and which part does your change shorten?",
     )
-    shortens = {remedy.lower(): part for remedy, part in _SHORTENS.items()}
-    for run, bottleneck in _BOTTLENECKS.items():
-        part = shortens.get(str(remedies[run]).strip().lower())
-        expect(part, f"For run {run}, choose one of: {', '.join(_SHORTENS)}.")
-        expect(
-            part == bottleneck,
-            f"Your change for run {run} shortens its {part}. What share of its time is that?",
-        )
     return "Each change goes at the largest share, and none of the three needed SubprocVecEnv."
 
 
@@ -45,6 +35,7 @@ def check_speedup(answer: Callable[[dict[str, float], float], float]) -> str:
         for factor in (1, 3, 10):
             new_total = sum(spent[:2]) / factor + sum(spent[2:])
             got = answer(dict(seconds), factor)
+            expect(isinstance(got, Real), f"Return a number, not {type(got).__name__}.")
             expect(
                 isclose(got, sum(spent) / new_total, rel_tol=1e-6),
                 f"With a factor of {factor}, a run of {sum(spent):g} s would take {new_total:.3g} s, "
@@ -89,6 +80,7 @@ def check_steps_per_second(answer: Callable[..., float]) -> str:
     for n_envs, step_seconds, start_up, steps in cases:
         venv = _TimedVecEnv(n_envs, step_seconds, start_up)
         got, wanted = answer(venv.started, steps, venv.clock), n_envs / step_seconds
+        expect(isinstance(got, Real), f"Return a number, not {type(got).__name__}.")
         slow_start = f" Its workers were slow to start, and the run was {steps} steps long."
         expect(
             isclose(got, wanted, rel_tol=1e-3),

@@ -1,7 +1,6 @@
 """Checks for lesson 06: naming a loading mistake, loading to evaluate, checkpoints and resuming."""
 
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +12,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from helpers.teaching.checks import exercise, expect
+from helpers.teaching.checks.labels import expect_labels
 from helpers.teaching.envs.cartpole import GAIN, OFFSET, millimetre_cartpole
 from helpers.teaching.envs.playback import playback, watch
 from helpers.training.sb3.stack import normalizers
@@ -44,20 +44,12 @@ def unlabelled_inputs() -> dict[str, np.ndarray]:
 @exercise
 def check_mistakes(names: Mapping[str, str | None]) -> str:
     """`names` must give the set-up behind each letter of `unlabelled_inputs()`."""
-    expect(set(names) == set(_MISTAKES), f"Keep the five letters: {', '.join(_MISTAKES)}.")
-    given = {
-        letter: " ".join(str(name).lower().replace(",", " ").split())
-        for letter, name in names.items()
-    }
-    wanted = {letter: name.replace(",", "") for letter, name in _MISTAKES.items()}
-    expect(
-        set(given.values()) == set(wanted.values()),
-        f"Use each of these once: {'; '.join(sorted(_MISTAKES.values()))}.",
-    )
-    expect(
-        given == wanted,
-        "Some are mixed up. One feature cannot tell all five apart: for each set-up, work out what "
-        "becomes of a position of 2,400 and of an angle of 0.06.",
+    expect_labels(
+        names,
+        _MISTAKES,
+        _MISTAKES.values(),
+        "Each label is used once, and one feature cannot tell all five apart. For each set-up, work "
+        "out what becomes of a position of 2,400 and of an angle of 0.06.",
     )
     return "You can tell these mistakes from the policy's inputs alone, without playing an episode."
 
@@ -143,7 +135,7 @@ def _save_frozen(folder: Path, steps: int) -> tuple[PPO, Any]:
     model.save(folder / "model.zip")
     venv.training = venv.norm_reward = False
     venv.save(str(folder / "vecnormalize.pkl"))
-    return model, deepcopy(venv.obs_rms)
+    return model, venv
 
 
 @exercise
@@ -151,7 +143,7 @@ def check_resume(answer: Callable[[Path, VecEnv, int], PPO]) -> str:
     """`answer(folder, venv, steps)` must train on from files that were saved frozen."""
     for before, more in ((4 * _STEPS, _STEPS), (6 * _STEPS, 2 * _STEPS)):
         with TemporaryDirectory() as folder:
-            saved, saved_rms = _save_frozen(Path(folder), before)
+            saved, saved_env = _save_frozen(Path(folder), before)
             model = answer(Path(folder), _bare(seed=1), more)
         expect(isinstance(model, PPO), f"Return the model, not {type(model).__name__}.")
         old, new = (agent.policy.parameters_to_vector() for agent in (saved, model))
@@ -162,10 +154,14 @@ def check_resume(answer: Callable[[Path, VecEnv, int], PPO]) -> str:
         venv: Any = model.get_env()
         expect(venv is not None, "The model has no env to train on.")
         live = _only_normalizer(venv)
-        counted = round(live.obs_rms.count - saved_rms.count)
+        counted = round(live.obs_rms.count - saved_env.obs_rms.count)
         expect(counted >= 0, "The statistics started again from nothing.")
         expect(not np.array_equal(old, new), "The weights are as they were saved. Train them on.")
         expect(counted >= more, "The statistics stood still while the agent trained.")
+        expect(
+            live.ret_rms.count > saved_env.ret_rms.count,
+            "The observations' statistics carry on, but the rewards' started again from nothing.",
+        )
         expect(live.norm_reward, "The critic learned on scaled rewards, and now gets raw ones.")
         expect(
             model.num_timesteps == before + more,

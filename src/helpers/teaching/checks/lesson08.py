@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from helpers.teaching.checks import exercise, expect
+from helpers.teaching.checks.labels import expect_labels
 
 # Each site's mean, standard deviation and number of rows.
 _SITES = (
@@ -55,7 +56,8 @@ def check_clip_rate(clip_rate: Callable[[np.ndarray, float], Any]) -> str:
         given = clip_rate(z.copy(), clip_obs)
         expect(
             np.shape(given) == (len(centres),),
-            "Return one rate for each feature: an average over all of them hides a single bad sensor.",
+            f"Return one rate for each feature. With {len(centres)} features and {len(z)} rows, you "
+            f"give the shape {np.shape(given)}.",
         )
         expect(
             np.any(given),
@@ -84,10 +86,11 @@ def sensor_month() -> np.ndarray:
 @exercise
 def check_sensors(columns: Mapping[str, int | None]) -> str:
     """`columns` must give the column of `sensor_month()` that fits each description."""
-    expect(set(columns) == set(_SENSORS), f"Keep the four keys: {', '.join(sorted(_SENSORS))}.")
-    expect(set(columns.values()) == {0, 1, 2, 3}, "Use each of the columns 0 to 3 once.")
-    expect(
-        all(_SENSORS.index(name) == column for name, column in columns.items()),
-        "Some are mixed up. Follow each column from day to day, with more than one summary.",
+    truth = {name: str(column) for column, name in enumerate(_SENSORS)}
+    expect_labels(
+        columns,
+        truth,
+        truth.values(),
+        "Each column is used once. Follow it from day to day, with more than one summary.",
     )
     return "Each fault needed its own alarm: the clip rate, the mean input or the spread."

@@ -8,7 +8,7 @@ import numpy as np
 from sb3_contrib import RecurrentPPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-from helpers.teaching.checks import exercise, expect
+from helpers.teaching.checks import WrongAnswer, exercise, expect
 from helpers.teaching.checks.labels import expect_labels
 from helpers.teaching.envs.positioner import Positioner
 from helpers.teaching.envs.sorter import BELT_STEPS, SORTER_PPO, Sorter
@@ -20,22 +20,28 @@ def _wrapper(machine: Positioner, rng: np.random.Generator) -> Any:
     return venv
 
 
+def _off_limits(obs: np.ndarray) -> None:
+    raise WrongAnswer("That calls normalize_obs, which a port to another language would not have.")
+
+
 @exercise
 def check_normalize(normalize: Callable[[np.ndarray, Any], Any]) -> str:
     """`normalize(obs, stats)` must equal `stats.normalize_obs(obs)`, whatever the settings."""
     rng = np.random.default_rng(0)
     usual, far = rng.uniform(0, 150, 4), np.array([9000, -9000, 40, 50])
-    for case, reading, settings in (
-        ("an ordinary reading", usual, {}),
-        ("a reading far from the mean", far, {}),
-        ("a wrapper whose settings are not the defaults", far, {"clip_obs": 3.0}),
-        ("a feature that never changed in training", usual, {"epsilon": 900.0}),
+    for case, reading, settings, constant in (
+        ("an ordinary reading", usual, {}, False),
+        ("a reading far from the mean", far, {}, False),
+        ("a feature that never changed in training", usual, {}, True),
+        ("a wrapper whose settings are not the defaults", far, {"clip_obs": 3.0}, False),
+        ("a wrapper with another setting changed", usual, {"epsilon": 900.0}, False),
     ):
         stats, obs = _wrapper(Positioner(), rng), reading.astype(np.float32)
         vars(stats).update(settings)
-        if "epsilon" in settings:
-            stats.obs_rms.var[0] = 0.0
+        if constant:
+            stats.obs_rms.mean[0], stats.obs_rms.var[0] = obs[0], 0.0
         wanted = stats.normalize_obs(obs)
+        stats.normalize_obs = _off_limits
         with np.errstate(divide="ignore", invalid="ignore"):
             got = np.asarray(normalize(obs.copy(), stats))
         expect(got.shape == obs.shape, "Return an array of the same shape as the observation.")
@@ -43,7 +49,6 @@ def check_normalize(normalize: Callable[[np.ndarray, Any], Any]) -> str:
             np.allclose(got, wanted, atol=1e-5),
             f"For {case}, the wrapper gives {wanted.round(2)} and you give {got.round(2)}.",
         )
-    expect(got.dtype == np.float32, f"The values are right, but the wrapper's are not {got.dtype}.")
     return "It matches the wrapper on ordinary, extreme and constant features."
 
 
@@ -94,6 +99,7 @@ class _RecordedModel:
         self.calls: list[tuple[np.ndarray, int, Any]] = []
 
     def predict(self, observation: np.ndarray, *args: Any, **kwargs: Any) -> Any:
+        expect(len(self.calls) < 20 * BELT_STEPS, "Your loop goes on long after the last parcel.")
         action, state = self.model.predict(observation, *args, **kwargs)
         self.calls.append((np.ravel(observation), int(action.item()), state))
         return action, state

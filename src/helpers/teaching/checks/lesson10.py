@@ -44,9 +44,9 @@ def check_fold(answer: Callable[..., tuple[np.ndarray, np.ndarray]]) -> str:
         weight, bias = rng.normal(size=(units, features)), rng.normal(size=units)
         mean, std = offset * rng.normal(size=features), rng.uniform(0.1, 50, features)
         raw = rng.normal(mean, std, (9, features))
-        new_weight, new_bias = map(
-            np.asarray, answer(weight.copy(), bias.copy(), mean.copy(), std.copy())
-        )
+        got = answer(weight.copy(), bias.copy(), mean.copy(), std.copy())
+        expect(isinstance(got, tuple | list) and len(got) == 2, "Return the weight and the bias.")
+        new_weight, new_bias = map(np.asarray, got)
         expect(
             (new_weight.shape, new_bias.shape) == (weight.shape, bias.shape),
             "The weight and the bias must keep their shapes.",
@@ -84,7 +84,7 @@ def check_exports(left_out: Mapping[str, str]) -> str:
     expect_labels(
         left_out,
         _LEFT_OUT,
-        sorted(_LEFT_OUT.values()),
+        _LEFT_OUT.values(),
         "On which readings would each step change anything? Does your test have those?",
     )
     return "Two of the faults show only on readings that a test of ordinary ones never has."

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecCheckNan, VecEnv, VecFrameStack, VecNormalize
 
-from helpers.teaching.checks import exercise, expect
+from helpers.teaching.checks import WrongAnswer, exercise, expect
 
 
 def _bare() -> VecEnv:
@@ -37,9 +36,9 @@ def check_find_statistics(answer: Callable[[PPO, VecEnv], Any]) -> str:
     return "It finds the wrapper for trained and loaded models alike."
 
 
-def _wrapper(rows: int, training: bool = False, norm_reward: bool = False) -> Any:
+def _wrapper(count: int, training: bool = False, norm_reward: bool = False) -> Any:
     norm: Any = VecNormalize(_bare(), training=training, norm_reward=norm_reward)
-    norm.obs_rms.update(np.random.default_rng(rows).normal(size=(rows, 4)))
+    norm.obs_rms.count = count
     return norm
 
 
@@ -49,17 +48,20 @@ def check_ready_to_share(answer: Callable[[PPO, VecNormalize | None], Any]) -> s
     model = PPO("MlpPolicy", _bare(), device="cpu")
     for steps in (1000, 200, 30_000):
         model.num_timesteps = steps
-        for rows in (steps + 1, steps * 55 // 100, steps * 45 // 100, 1):
-            ready = rows > steps / 2
+        for count in (steps + 1, steps * 55 // 100, steps // 2, steps * 45 // 100, 1):
+            ready = count >= steps / 2
             expect(
-                bool(answer(model, _wrapper(rows))) == ready,
+                bool(answer(model, _wrapper(count))) == ready,
                 f"It {'refuses' if ready else 'lets through'} frozen statistics with a count of "
-                f"{rows:,}, for a model of {steps:,} steps.",
+                f"{count:,}, for a model of {steps:,} steps.",
             )
         for norm, what in (
             (_wrapper(steps, training=True), "a wrapper that is still updating"),
             (_wrapper(steps, norm_reward=True), "a wrapper that still scales rewards"),
-            (None, "missing statistics"),
         ):
             expect(not answer(model, norm), f"It lets through {what}.")
+    try:
+        expect(not answer(model, None), "It lets through missing statistics.")
+    except AttributeError:
+        raise WrongAnswer("It fails for an env with no VecNormalize, where norm is None.") from None
     return "Only frozen, trained statistics get through."

@@ -4,6 +4,7 @@ The last four serve the cases in copies of the lesson that people have already d
 """
 
 import tempfile
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,11 @@ from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
-from helpers.teaching.checks import exercise, expect
+from helpers.teaching.checks import WrongAnswer, exercise, expect
+from helpers.teaching.checks.labels import plain
 from helpers.teaching.clinic import EXPLORATION_FRACTION, FIRST_STEPS, MORE_STEPS
 from helpers.teaching.envs.cartpole import millimetre_cartpole
-from helpers.teaching.envs.clinic import PUSH, Feeder, cartpole_rig
+from helpers.teaching.envs.clinic import PUSH, SHIFT_STEPS, Feeder, cartpole_rig
 from helpers.teaching.envs.positioner import Positioner
 from helpers.training.sb3.stack import normalizers
 
@@ -45,7 +47,12 @@ def demo_loader(answer: Callable[[VecEnv, str, str], tuple[Any, VecEnv]]) -> str
             paths = f"{folder}/agent-{seed}.zip", f"{folder}/stats-{seed}.pkl"
             saved.save(paths[0])
             source.save(paths[1])
-            model, env = answer(make_vec_env(millimetre_cartpole, 8), *paths)
+            pair = answer(make_vec_env(millimetre_cartpole, 8), *paths)
+        expect(
+            isinstance(pair, tuple | list) and len(pair) == 2 and hasattr(pair[0], "predict"),
+            "Return the model and the env, in that order.",
+        )
+        model, env = pair
         inputs = rng.normal(size=(200, 4)).astype(np.float32)
         ours, theirs = (each.predict(inputs, deterministic=True)[0] for each in (model, saved))
         expect(
@@ -63,7 +70,8 @@ def demo_loader(answer: Callable[[VecEnv, str, str], tuple[Any, VecEnv]]) -> str
 @exercise
 def dashboard(answer: Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]) -> str:
     """`answer(env)` must pass through named readings, and end with the env's own observation."""
-    env, plain = answer(millimetre_cartpole()), millimetre_cartpole()
+    env, bare = answer(millimetre_cartpole()), millimetre_cartpole()
+    expect(isinstance(env, gym.Env), f"Return the env, not {type(env).__name__}.")
     layer = env
     while isinstance(layer, gym.Wrapper) and not isinstance(
         layer.observation_space, gym.spaces.Dict
@@ -71,8 +79,8 @@ def dashboard(answer: Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]) -> str:
         layer = layer.env
     expect(isinstance(layer, gym.Wrapper), "The dashboard still needs its named readings.")
     for seed in range(3):
-        pairs = [(env.reset(seed=seed)[0], plain.reset(seed=seed)[0])]
-        pairs += [(env.step(action)[0], plain.step(action)[0]) for action in (0, 1, 1)]
+        pairs = [(env.reset(seed=seed)[0], bare.reset(seed=seed)[0])]
+        pairs += [(env.step(action)[0], bare.step(action)[0]) for action in (0, 1, 1)]
         for got, wanted in pairs:
             expect(
                 np.shape(got) == wanted.shape and np.allclose(got, wanted),
@@ -96,8 +104,13 @@ def rig_driver(to_agent: Callable[[np.ndarray], Any], to_rig: Callable[[int], An
             "From the same start, the agent gets other readings than in the simulator.",
         )
         for action in np.random.default_rng(seed).permutation([0, 0, 1, 1, 1]):
+            command = to_rig(int(action))
             expect(
-                agree(rig.step(to_rig(int(action)))[0], simulator.step(action)[0]),
+                command in (0, 1),
+                f"to_rig turns {action} into {command}, and the rig's commands are 0 and 1.",
+            )
+            expect(
+                agree(rig.step(command)[0], simulator.step(action)[0]),
                 "The first readings agree, but after the same actions the later ones do not.",
             )
     return "Through your functions, the rig and the simulator agree at every step."
@@ -122,14 +135,19 @@ def feeder_score(answer: Callable[[PPO, VecEnv], Any]) -> str:
         head: Any = model.policy.action_net
         head.weight.data.zero_()
         head.bias.data = torch.tensor([pushes, 1 - pushes]).log()
-        score = float(np.ravel(answer(model, env))[0])
+        model.ep_info_buffer = deque([{"r": 55.0, "l": SHIFT_STEPS}])  # as training leaves it
+        score = answer(model, env)
+        expect(score is not None and np.size(score) == 1, "Return one number: the mean return.")
         (returns,), (taken,) = env.env_method("get_episode_rewards"), env.get_attr("actions")
         expect(returns, "Play at least one whole episode on the env that you are given.")
         expect(
             abs(taken.count(PUSH) / len(taken) - pushes) < 0.15,
             "The agent still acts differently from how it did in training. Look at its actions.",
         )
-        expect(np.isclose(score, np.mean(returns)), "That is not those episodes' mean return.")
+        expect(
+            np.isclose(score, np.mean(returns), atol=0.5),  # it may be rounded
+            "That is not those episodes' mean return.",
+        )
     return "That is the agent that the training log described."
 
 
@@ -137,14 +155,19 @@ def feeder_score(answer: Callable[[PPO, VecEnv], Any]) -> str:
 def log_reading(column: str, recovers_at: float) -> str:
     """The column that explains the drop in `continued_run`, and the step at which it is over."""
     expect(
-        str(column).strip().lower().replace(" ", "_").endswith("exploration_rate"),
+        plain(column).endswith("explorationrate"),
         "That column is not the cause. Which change alone would lower the return this much?",
     )
+    try:
+        step = float(str(recovers_at).replace(",", ""))
+    except ValueError:
+        raise WrongAnswer("That is the cause. Give the step as a number.") from None
+    wanted = EXPLORATION_FRACTION * (FIRST_STEPS + MORE_STEPS)
     expect(
-        np.isclose(recovers_at, EXPLORATION_FRACTION * (FIRST_STEPS + MORE_STEPS), rtol=0.1),
+        np.isclose(step, wanted, rtol=0.1),  # it is estimated from a log of rounded numbers
         "That is the cause, but not the step. How fast does it change, and where must it get to?",
     )
-    return "Nothing was lost, and the run would have recovered by itself."
+    return f"Nothing was lost, and the run would have recovered by itself, at step {wanted:,.0f}."
 
 
 @exercise
@@ -189,8 +212,8 @@ def evaluation_env(answer: Callable[[VecEnv, Path], VecEnv]) -> str:
         found[0].obs_rms.count == source.obs_rms.count,
         "The statistics still change as the env steps. Which object has training set to False?",
     )
-    expect(found[0].norm_obs, "The policy needs normalized observations. Leave norm_obs on.")
-    expect(not found[0].norm_reward, "Rewards are still scaled. Turn off norm_reward too.")
+    expect(found[0].norm_obs, "The policy now gets raw observations.")
+    expect(not found[0].norm_reward, "Rewards are still scaled.")
     return "One wrapper, the saved statistics, frozen."
 
 
@@ -237,7 +260,6 @@ def force(answer: Callable[[VecEnv, float], object]) -> str:
     used = [cart.force_mag for cart in env.get_attr("unwrapped")]
     expect(
         used == [5, 5],
-        f"The envs themselves have the forces {used}. Gymnasium's set_wrapper_attr finds the layer "
-        "that owns a name, and env_method can call it.",
+        f"The envs themselves have the forces {used}. Which layer did your value reach?",
     )
     return "The value reaches the env under its wrappers."

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from gymnasium.wrappers import TimeLimit
+from gymnasium.wrappers import TimeLimit, TransformObservation
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from helpers.teaching.checks import exercise, expect
@@ -31,16 +31,37 @@ def check_real_steps(real_steps: Callable[[np.ndarray], Any]) -> str:
     return "Code that learns from a next-step env must leave the other steps out."
 
 
+def _corridors() -> Any:
+    """Two corridors that number their cells from 1, since no factor would change a 0."""
+
+    def corridor(goal: int, limit: int) -> Any:
+        return TransformObservation(TimeLimit(Corridor(goal), limit), lambda obs: obs + 1, None)
+
+    return DummyVecEnv([lambda: corridor(3, 5), lambda: corridor(9, 4)])
+
+
+def _compare_endings(got: dict[str, Any], info: dict[str, Any], factor: float) -> None:
+    expect(got.keys() >= info.keys(), "When an episode ends, a part of its info is lost.")
+    last, unscaled = got["terminal_observation"], info["terminal_observation"]
+    expect(
+        not np.allclose(last, unscaled),
+        "When an episode ends, SB3 reads an observation that is on another scale.",
+    )
+    expect(
+        np.allclose(last, factor * unscaled),
+        f"With a factor of {factor:g}, an episode ended on {unscaled}, and SB3 reads {last}.",
+    )
+
+
 @exercise
 def check_rescaled(wrap: Callable[[VecEnv, float], Any]) -> str:
     """The answer multiplies every observation that a VecEnv hands out by a factor."""
-
-    def corridors() -> Any:
-        return DummyVecEnv([lambda: TimeLimit(Corridor(3), 5), lambda: TimeLimit(Corridor(9), 4)])
-
     for factor in (0.1, 3.0):
-        plain, wrapped = corridors(), wrap(corridors(), factor)
-        expect(np.allclose(wrapped.reset(), plain.reset()), "The first observations are wrong.")
+        plain, wrapped = _corridors(), wrap(_corridors(), factor)
+        expect(
+            np.allclose(wrapped.reset(), factor * plain.reset()),
+            "The observations from reset are wrong.",
+        )
         for actions in np.random.default_rng(1).integers(2, size=(20, 2)):
             obs, rewards, dones, infos = plain.step(actions)
             got = wrapped.step(actions)
@@ -48,9 +69,5 @@ def check_rescaled(wrap: Callable[[VecEnv, float], Any]) -> str:
             same = np.array_equal(got[1], rewards) and np.array_equal(got[2], dones)
             expect(same, "The rewards and the dones should pass through as they are.")
             for index in np.flatnonzero(dones):
-                last = got[3][index].get("terminal_observation", np.nan)
-                expect(
-                    np.allclose(last, factor * infos[index]["terminal_observation"]),
-                    "When an episode ends, SB3 reads an observation that is on another scale.",
-                )
+                _compare_endings(got[3][index], infos[index], factor)
     return "The critic now sees a truncated episode's last observation on the right scale."
