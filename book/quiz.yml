@@ -22,7 +22,7 @@ vectorize:
     lesson: 2
     options:
       - right: 80,000
-        why: The callback is called once for a step of all eight envs.
+        why: The callback is called once for each step of the VecEnv, which steps all eight envs.
       - wrong: 10,000
         why: That would hold if it counted env steps, as `total_timesteps` does. It counts vector steps.
       - wrong: 1,250
@@ -55,7 +55,7 @@ normalize:
         why: "`norm_reward` is on by default."
       - right: It divides them by the spread of the discounted return
         why: It also clips them, and never centres them.
-  - ask: What is `model.save` missing, for an agent that trained under `VecNormalize`?
+  - ask: What does `model.save` leave out, for an agent that trained under `VecNormalize`?
     lesson: 6
     options:
       - right: The running mean and variance
@@ -107,7 +107,7 @@ deploy:
       - right: Yes, inside that last step
         why: Use the plain env if `reset` moves the machine.
       - wrong: No, it does so at the next step
-        why: Gymnasium's vector envs do that by default. SB3's reset at once.
+        why: Gymnasium's vector envs do that by default. SB3's VecEnvs reset in the same step.
       - wrong: Only if the episode terminated
         why: A time limit triggers it too.
   - ask: You trained SAC under `VecNormalize`, on an env with actions from -2 to 2, and export the actor's network alone. What goes wrong?
