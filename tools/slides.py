@@ -1,7 +1,9 @@
 """A lesson's slides, for reveal.js. `book/contributing.md` says how a lesson marks them."""
 
+import base64
+import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from importlib.metadata import distribution
 from pathlib import Path
@@ -10,6 +12,7 @@ from latex2mathml.converter import convert
 from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from nbformat import NotebookNode
+from PIL import Image
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
@@ -30,6 +33,10 @@ _MARKDOWN = (
 MARK = re.compile(r"<!-- slide(?P<kind> code| text)?: (?P<title>.*?)(?: \| (?P<context>.*?))? -->")
 _HEADING = re.compile(r"^#{2,3} (.*)", re.MULTILINE)
 _IMPORT = re.compile(r"^(?:from \S+ )?import (?:\([^)]*\)|.*)\n", re.MULTILINE)
+_CHECK = re.compile(r"^check[\w.]*\(.*", re.MULTILINE | re.DOTALL)
+_TO_REPAIR = re.compile(r"^(def|class|for) ", re.MULTILINE)  # other stubs only display something
+_LINK = re.compile(r"\[([^\]]+)\]\([^)]+\)")
+_PICTURE = re.compile(r'src="data:image/\w+;base64,([^"]+)"')
 _CODE = HtmlFormatter(style="a11y-high-contrast-light")
 _KEYS = "Arrow keys move. Esc shows all the slides, and S the speaker's notes."
 
@@ -41,6 +48,10 @@ class Slide:
     title: str
     body: str
     notes: str = ""
+    layout: str = ""
+    """A class of the template's style sheet."""
+    section: str = ""
+    """The lesson's last heading before the slide."""
 
 
 def reveal_files() -> list[Path]:
@@ -55,28 +66,34 @@ def slides(notebook: NotebookNode) -> list[Slide]:
     cells = [cell for cell in notebook.cells if "claim" not in tags(cell)]
     title, _, opening = cells[0].source.partition("\n")
     question, _, rest = opening.partition("\n> ")
-    answer = "> " + rest.split("\n\n")[0].replace("**Short answer.**", "")
     found = [Slide(title.removeprefix("# "), f'{_prose(question)}<p class="keys">{_KEYS}</p>')]
+    section = ""
     for index, cell in enumerate(cells):
         if "key-points" in tags(cell):
             points = re.findall(r"^(?:- |  ).*", cell.source.split("## Sources")[0], re.MULTILINE)
-            found.append(Slide("The short answer", _prose(answer)))
-            found.append(Slide("Key points", _prose("\n".join(points))))
+            found.append(_short_answer(question, "> " + rest.split("\n\n")[0]))
+            found.append(Slide("Key points", _prose("\n".join(points)), section="Key points"))
         elif "exercise" in tags(cell):
-            found.append(_exercise(cells[:index]))
+            found.append(_exercise(cells[:index], cells[index:]))
         elif cell.cell_type == "markdown":
-            found += [_marked(mark, cells[index:]) for mark in MARK.finditer(cell.source)]
+            for line in cell.source.splitlines():
+                if heading := _HEADING.match(line):
+                    section = heading[1]
+                elif mark := MARK.search(line):
+                    found.append(replace(_marked(mark, cells[index:]), section=section))
     return found
 
 
 def deck(notebook: NotebookNode) -> str:
     """The page that shows an executed lesson's slides."""
     every, sections = slides(notebook), []
-    for slide in every:
-        level = "h1" if slide is every[0] else "h2"
+    for number, slide in enumerate(every, 1):
+        level = "h1" if number == 1 else "h2"
         sections.append(
-            f'<section><div class="slide"><{level}>{_MARKDOWN.renderInline(slide.title)}</{level}>'
-            f'{slide.body}</div><aside class="notes">{slide.notes}</aside></section>'
+            f'<section><div class="slide {slide.layout}">'
+            f"<{level}>{_MARKDOWN.renderInline(slide.title)}</{level}>"
+            # The id lets a link checker find `#/3`. Notes are hidden, so no browser scrolls to it.
+            f'{slide.body}</div><aside class="notes" id="/{number}">{slide.notes}</aside></section>'
         )
     parts = {
         "TITLE": escape(every[0].title),
@@ -96,30 +113,61 @@ def _marked(mark: re.Match[str], cells: list[NotebookNode]) -> Slide:
         return Slide(mark["title"], body + _prose(notes))
     if mark["kind"] == " code":
         at = next(i for i, cell in enumerate(cells) if cell.cell_type == "code")
-        code = _IMPORT.sub("", cells[at].source).replace("\n\n\n", "\n\n")
-        body += highlight(code, PythonLexer(), _CODE) + _printed(cells[at])
+        body += _code(cells[at].source) + _printed(cells[at])
     else:
         at = next(i for i, cell in enumerate(cells) if cell.get("outputs"))
         shown = [output.get("data", {}).get("text/html", "") for output in cells[at].outputs]
-        body += "".join(shown) or _printed(cells[at])
+        body += next(filter(None, shown), "").replace("<details>", "<details open>") or _printed(
+            cells[at]
+        )
     if cells[at + 1].cell_type == "markdown":  # the sentences that read the output
         notes += "\n\n" + _HEADING.split(cells[at + 1].source)[0]
-    return Slide(mark["title"], body, _prose(notes))
+    return Slide(mark["title"], body, _prose(notes), _layout(body))
 
 
-def _exercise(before: list[NotebookNode]) -> Slide:
-    """The task of the exercise that follows the cells `before`. Its code is in the notebook."""
+def _layout(body: str) -> str:
+    """A tall figure, or one with controls, stands beside the text and gets the slide's height."""
+    if "<live-" in body:
+        return "laboratory"
+    if picture := _PICTURE.search(body):
+        width, height = Image.open(io.BytesIO(base64.b64decode(picture[1]))).size
+        return "beside" if height > 0.7 * width or "data-frame" in body else ""
+    return ""
+
+
+def _exercise(before: list[NotebookNode], after: list[NotebookNode]) -> Slide:
+    """The task and the stub `after[0]`, with the solution as notes."""
     prose = "\n\n".join(cell.source for cell in before if cell.cell_type == "markdown")
-    *_, title, task = _HEADING.split(prose)
-    task = re.sub(r"<details>.*?</details>", "", task, flags=re.DOTALL)
-    return Slide(f"In your notebook: {title}", _prose(task))
+    *_, heading, task = _HEADING.split(prose)
+    stub = _code(_CHECK.sub("", after[0].source)) if _TO_REPAIR.search(after[0].source) else ""
+    following = next(cell.source for cell in after if cell.cell_type == "markdown")
+    notes = _code(after[1].source) + _prose(_HEADING.split(following)[0])
+    title = re.sub(r"^(\d+)\.", r"Exercise \1.", heading)
+    return Slide(title, _prose(task) + stub, notes, section=heading)
+
+
+def _short_answer(question: str, answer: str) -> Slide:
+    """The answer under its question, less the sentences that only point to other pages."""
+    lines = [line for line in answer.splitlines() if not _LINK.search(line)]
+    body = _prose(question) + _prose("\n".join(lines).replace("**Short answer.**", ""))
+    return Slide("The short answer", body, layout="answer")
 
 
 def _prose(source: str) -> str:
-    without_links = re.sub(r"\[([^\]]+)\]\([^)]+\)", r"\1", MARK.sub("", source))
-    return str(_MARKDOWN.render(without_links))
+    return str(_MARKDOWN.render(_LINK.sub(r"\1", MARK.sub("", source))))
+
+
+def _code(source: str) -> str:
+    code = re.sub(r"\n{3,}", "\n\n", _IMPORT.sub("", source)).strip()
+    return f'<div class="{_size(code)}">{highlight(code, PythonLexer(), _CODE)}</div>'
+
+
+def _size(text: str) -> str:
+    """Code or output that is short and narrow has room for larger type."""
+    lines = text.splitlines()
+    return "large" if len(lines) <= 8 and all(len(line) <= 78 for line in lines) else ""
 
 
 def _printed(cell: NotebookNode) -> str:
     text = "".join(output.get("text", "") for output in cell.outputs)
-    return f'<pre class="printed">{escape(text)}</pre>' if text else ""
+    return f'<pre class="printed {_size(text)}">{escape(text)}</pre>' if text else ""
