@@ -1,23 +1,41 @@
 """The copies of a lesson that leave the checkout: to download, for Colab, and for a workshop."""
 
 import re
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
+from helpers.inspection.findings import ENTRY_VARIABLE, PAGE
+from tools import kit_pages
+from tools.address import address
 from tools.paths import ROOT
 from tools.tidy import read, tags
 
+KIT_PAGES = "../pages/"  # as seen from the kit's notebooks
 _RELATIVE_LINK = re.compile(r"\[([^\]]+)\]\((\.\./book/[\w/]+\.md|\w+\.ipynb)(#[\w-]+)?\)")
 
 
 def build_wheel(folder: Path) -> Path:
-    """Build the package's wheel into `folder`, which holds no other."""
+    """Build the package's wheel into `folder`, which holds no other.
+
+    If the book has an address, the reports of that wheel link to it.
+    """
     command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", str(folder)]
-    subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in ("src", "benchmarks/results"):
+            shutil.copytree(ROOT / name, Path(scratch, name))
+        for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+            shutil.copy(ROOT / name, scratch)
+        if where := address():
+            findings = Path(scratch, "src/helpers/inspection/findings.py")
+            code = findings.read_text("utf-8").replace('SITE = ""', f"SITE = {where.site!r}")
+            findings.write_text(code, "utf-8")
+        subprocess.run(command, cwd=scratch, check=True, capture_output=True)
     return next(folder.glob("*.whl"))
 
 
@@ -32,7 +50,7 @@ def standalone(
 ) -> NotebookNode:
     """A copy whose links work away from the checkout.
 
-    :param site: the site's address or relative path, with a final slash. Without one, links to
+    :param site: the site's address, with a final slash, or `KIT_PAGES`. Without one, links to
         other pages become plain text.
     :param wheel: the address that the set-up cell installs from. Without one, it looks nearby.
     :param claims: keep the cells that assert, which are for tests and not for readers.
@@ -43,10 +61,12 @@ def standalone(
         is_lesson = target.endswith(".ipynb")
         if site is None:
             return text
-        if is_lesson and "://" not in site:  # in a kit, the lessons lie side by side
+        if is_lesson and site == KIT_PAGES:  # in a kit, the lessons lie side by side
             return match[0]
         page = f"notebooks/{target}" if is_lesson else target.removeprefix("../")
         page = f"{page.rpartition('.')[0]}.html"
+        if site == KIT_PAGES:
+            return f"[{text}]({site}{kit_pages.name(page, anchor.removeprefix('#'))})"
         return f"[{text}]({site}{page}{anchor})"
 
     notebook = read(lesson)
@@ -55,6 +75,9 @@ def standalone(
             cell.source = _RELATIVE_LINK.sub(link, cell.source)
         elif "setup" in tags(cell) and wheel:
             cell.source = re.sub(r'WHEEL = "".*', lambda _: f"WHEEL = {wheel!r}", cell.source)
+        elif "setup" in tags(cell) and site == KIT_PAGES:
+            entry = site + kit_pages.name(PAGE, "{code}")
+            cell.source += f'\n\nimport os\n\nos.environ["{ENTRY_VARIABLE}"] = "{entry}"'
     return notebook if claims else without("claim", notebook)
 
 

@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
+from helpers.inspection.findings import ENTRY_VARIABLE, Finding
 from tools.address import address
-from tools.copies import standalone
+from tools.copies import build_wheel, standalone
 from tools.paths import lessons
 
 
@@ -39,6 +40,22 @@ def test_a_standalone_lesson_has_no_relative_link(site):
         )
         assert not re.findall(r"\]\((?!https://|#)[^)]*\)", prose)
         assert site is None or site in prose
+
+
+def test_reports_of_a_published_wheel_link_to_its_site(tmp_path, monkeypatch):
+    monkeypatch.setenv("BOOK_REPOSITORY", "one/book")
+    monkeypatch.setenv("PYTHONPATH", str(build_wheel(tmp_path)))
+    code = "from helpers.inspection.findings import Finding as F; f = F('stats-new', 'note', '')"
+    command = [sys.executable, "-c", f"{code}; print(f, f._repr_html_())"]
+    text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    url = "https://one.github.io/book/book/troubleshooting.html#stats-new"
+    assert f"See {url}" in text and f'href="{url}"' in text
+
+
+def test_a_report_makes_no_link_to_a_site_that_it_does_not_know(monkeypatch):
+    monkeypatch.delenv(ENTRY_VARIABLE, raising=False)
+    finding = Finding("stats-new", "note", "")
+    assert "href" not in finding._repr_html_() and str(finding).endswith(f"See {finding.entry}")
 
 
 def test_the_set_up_cell_asks_for_the_wheel_or_installs_the_one_it_is_given(tmp_path):

@@ -18,6 +18,7 @@ from helpers.cli import parser
 from tools.address import address
 from tools.paths import EXECUTED, ROOT, lessons
 from tools.site.live import live_agent
+from tools.slides import slides
 from tools.tidy import read, tags
 
 
@@ -102,6 +103,35 @@ def command_help(name: str) -> str:
     return f"```text\n{text.getvalue()}```"
 
 
+def slide_link(reference: str) -> str:
+    """A link with slide numbers, for `01`, `01: Seeding` or `01: Seeding .. Wrapper order`.
+
+    Those are a whole deck, one section and a run of sections, each named by its heading's start.
+    """
+    number, _, wanted = reference.partition(": ")
+    lesson = lessons()[int(number) - 1]
+    sections = [slide.section for slide in slides(read(EXECUTED / lesson.name))]
+    found = []
+    for heading in wanted.split(" .. "):
+        numbers = [n for n, section in enumerate(sections, 1) if section.startswith(heading)]
+        if not numbers:
+            raise ValueError(f"Lesson {number} has no slide under a heading {heading!r}.")
+        found += numbers
+    first, last = min(found), max(found)
+    text = f"slide&nbsp;{first}" if first == last else f"slides&nbsp;{first}&nbsp;to&nbsp;{last}"
+    return f'<a href="../slides/{lesson.stem}.html#/{first}">{text}</a>'
+
+
+class Plan(SphinxDirective):
+    """Markdown in which each `[[reference]]` becomes a `slide_link`."""
+
+    has_content = True
+
+    def run(self) -> list[nodes.Node]:
+        text = re.sub(r"\[\[(.+?)\]\]", lambda match: slide_link(match[1]), "\n".join(self.content))
+        return self.parse_text_to_nodes(text)
+
+
 def _directive(markdown: Callable[..., str]) -> type[SphinxDirective]:
     class Generated(SphinxDirective):
         required_arguments = markdown.__code__.co_argcount
@@ -123,4 +153,4 @@ DIRECTIVES = {
         downloads,
         command_help,
     )
-}
+} | {"plan": Plan}

@@ -1,5 +1,6 @@
 """What `diagnose` and `check_files` return: findings, their codes, and the report."""
 
+import os
 import re
 import textwrap
 from collections import Counter
@@ -10,6 +11,9 @@ from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
 PAGE = "book/troubleshooting.html"
+SITE = ""  # the wheel that a published site offers has that site's address here
+ENTRY_VARIABLE = "VECENV_BOOK_ENTRY"
+"""The workshop kit's notebooks set this to the address of its own entries, with `{code}` in it."""
 
 CODES = {
     "stats-missing": "The statistics are missing",
@@ -96,6 +100,13 @@ class Finding:
         """The page and anchor of its troubleshooting entry, from the root of the book's site."""
         return f"{PAGE}#{self.code}"
 
+    @property
+    def _link(self) -> str:
+        """The address that opens its entry, or nothing where the book's is not known."""
+        if template := os.environ.get(ENTRY_VARIABLE):
+            return template.replace("{code}", self.code)
+        return SITE + self.entry if SITE else ""
+
     def __str__(self) -> str:
         return "\n".join(
             [
@@ -103,11 +114,14 @@ class Finding:
                 _wrapped(self.message, "  "),
                 "  Fix:",
                 textwrap.indent(self.fix, "    "),
-                f"  See {self.entry}",
+                f"  See {self._link or self.entry}",
             ]
         )
 
     def _repr_html_(self) -> str:
+        entry = f"{PAGE}#<b>{self.code}</b>"
+        if self._link:
+            entry = f'<a href="{escape(self._link)}">troubleshooting: {self.code}</a>'
         return (
             f'<div style="border-left:4px solid {_COLOURS[self.severity]};padding:0 .7em;margin:.8em 0">'
             f'<p style="margin:.3em 0"><b>{self.severity.capitalize()}: {escape(self.title)}.</b> '
@@ -115,7 +129,7 @@ class Finding:
             f"<details{' open' * (self.severity != 'note')}><summary>Fix</summary>"
             '<pre style="color:inherit;background:rgba(128,128,128,.12);padding:.5em;margin:.3em 0;'
             f'white-space:pre-wrap;overflow-wrap:anywhere">{escape(self.fix)}</pre></details>'
-            f'<p style="margin:.3em 0;overflow-wrap:anywhere">See {PAGE}#<b>{self.code}</b></p></div>'
+            f'<p style="margin:.3em 0;overflow-wrap:anywhere">See {entry}</p></div>'
         )
 
 
