@@ -25,6 +25,7 @@ CODES = {
     "stats-not-saved": "A callback saves weights without statistics",
     "wrong-file": "A file is not what it should be",
     "worker-dead": "A worker process has ended",
+    "false-transition": "A false transition follows each episode",
     "monitor-outside": "Reported returns are scaled",
     "monitor-missing": "No episodes are logged",
     "replay-shape": "The replay buffer gets the wrong shape",

@@ -8,7 +8,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_no
 
 from helpers.runtime.moments import Moments
 from helpers.runtime.spaces import describe_space
-from helpers.runtime.wrapper import NORMALIZING_WRAPPERS
+from helpers.runtime.wrapper import NORMALIZING_WRAPPERS, refuse_vector_env
 
 if TYPE_CHECKING:
     from helpers.runtime.normalizer import Normalizer
@@ -26,6 +26,7 @@ def refuse_normalized(venv: VecEnv) -> None:
 
 def wrap(norm: "Normalizer", venv: VecEnv, training: bool) -> VecNormalize:
     """A `VecNormalize` around `venv`, with copies of the statistics and settings of `norm`."""
+    refuse_vector_env(venv)
     if not isinstance(venv, VecEnv):
         raise ValueError(
             f"wrap needs a VecEnv, not {type(venv).__name__}. For a plain env, use FrozenNormalize."

@@ -18,6 +18,7 @@ class FrozenNormalize(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordCon
     """
 
     def __init__(self, env: gym.Env[Any, Any], norm: "Normalizer") -> None:
+        refuse_vector_env(env)
         if not isinstance(env, gym.Env):
             raise ValueError(
                 f"FrozenNormalize wraps a Gymnasium env, not {type(env).__name__}. For a VecEnv, use norm.wrap."
@@ -52,6 +53,15 @@ class FrozenNormalize(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordCon
     def observation(self, observation: Any) -> Any:
         """The normalized observation."""
         return self.norm(observation)
+
+
+def refuse_vector_env(env: Any) -> None:
+    """Name the adapter. Call this before testing for `gym.Env`, since an EnvPool is one too."""
+    if isinstance(env, gym.vector.VectorEnv):
+        raise ValueError(
+            f"{type(env).__name__} is a Gymnasium vector env, which holds many envs and is no SB3 "
+            "VecEnv. VectorEnvAdapter(env) makes it one."
+        )
 
 
 def normalizing_wrapper(env: gym.Env[Any, Any]) -> str | None:

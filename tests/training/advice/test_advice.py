@@ -4,11 +4,12 @@ import multiprocessing
 import os
 import time
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
 from helpers import advise
-from helpers.training.advice.candidates import Candidate, candidates
+from helpers.training.advice.candidates import Adapted, Candidate, candidates
 from helpers.training.advice.report import Advice, Timing
 from tests.envs import RandomEnv
 
@@ -104,3 +105,45 @@ def test_a_single_round_is_provisional_and_calls_no_gap_noise():
     )
     text = str(Advice("make_env", 4, 2, "fork", timings))
     assert "provisional" in text and "Within the noise" not in text and "your function" in text
+
+
+def batched(num_envs, space=None, **kwargs):
+    return gym.vector.SyncVectorEnv([lambda: RandomEnv(space)] * num_envs)
+
+
+@pytest.fixture
+def register():
+    yield lambda make: gym.register("Batched-v0", RandomEnv, vector_entry_point=make)
+    del gym.registry["Batched-v0"]
+
+
+def test_a_batched_version_is_timed_behind_the_adapter(register):
+    register(batched)
+    advice = advise("Batched-v0", 1, seconds=3, progress=False)
+    assert "VectorEnvAdapter, Gymnasium" in [str(each.candidate) for each in advice.timings]
+
+
+def test_a_batched_version_with_other_observations_is_left_out(register):
+    register(lambda num_envs, **kwargs: batched(num_envs, gym.spaces.Box(0, 1, (7,))))
+    advice = advise("Batched-v0", 1, seconds=3, progress=False)
+    assert len(advice.timings) == 1 and "another shape" in advice.notes[0]
+
+
+@pytest.mark.parametrize("library", ["Gymnasium", "EnvPool"])
+def test_the_adapter_is_chosen_only_with_a_lead_and_its_code_runs(library, register):
+    register(batched)
+    if library == "EnvPool":
+        pytest.importorskip("envpool")
+    adapter = Adapted(
+        library=library, env_id="Acrobot-v1" if library == "EnvPool" else "Batched-v0"
+    )
+
+    def advice(rate):
+        timings = Timing(Candidate("DummyVecEnv"), (100,)), Timing(adapter, (rate,))
+        return Advice(repr(adapter.env_id), 4, 2, "fork", timings)
+
+    assert advice(102).vec_env == "DummyVecEnv"
+    assert "another implementation" in str(advice(500))
+    exec(advice(500).code, names := {})
+    assert type(names["venv"].venv).__name__ == advice(500).vec_env
+    assert len(names["venv"].reset()) == len(adapter.make(adapter.env_id, 4, "fork").reset()) == 4

@@ -406,4 +406,5 @@ def test_harmless_things_are_notes():
 
 def test_every_code_has_a_test():
     apart = {"constant-feature", "score-dropped", "eval-class", "recurrent-state", "wrong-file"}
+    apart.add("false-transition")  # in tests/training/test_vector_envs.py
     assert {each.values[0] for each in FAULTS} | apart == set(CODES)

@@ -8,12 +8,21 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from numbers import Integral, Real
 from time import perf_counter
+from typing import Any
 
 import gymnasium as gym
 import joblib
 from tqdm.auto import tqdm
 
-from helpers.training.advice.candidates import Candidate, EnvMaker, Runner, candidates, running
+from helpers.runtime.wrapper import refuse_vector_env
+from helpers.training.advice.candidates import (
+    Candidate,
+    EnvMaker,
+    Runner,
+    adapted,
+    candidates,
+    running,
+)
 from helpers.training.advice.report import SHORT_OF_TIME, Advice, Timing
 from helpers.training.sb3.copies import preserved_random_state
 
@@ -23,11 +32,12 @@ _START_SECONDS = {"fork": 0.05, "forkserver": 3.0, "spawn": 3.0}  # a guess, for
 
 @dataclass(frozen=True)
 class _Pilot:
-    """What one env costs, in seconds."""
+    """What one env costs, in seconds, and its registration if it was given as an id."""
 
     start: float
     step: float
     episode_steps: float
+    spec: gym.envs.registration.EnvSpec | None
 
 
 def advise(
@@ -40,6 +50,8 @@ def advise(
 ) -> Advice:
     """Time `DummyVecEnv`, `SubprocVecEnv` and `GroupedVecEnv` on your env, and name the one to use.
 
+    For an env id, it also times `VectorEnvAdapter` around a batched version of the env, where
+    Gymnasium has one or EnvPool is installed and has one.
     The candidates take turns at the same random actions, so a busy moment hits them alike. Each
     holds `n_envs` envs throughout: never give this a real machine. The result has `vec_env`,
     `n_workers`, `timings` and `code`, and prints as a report.
@@ -52,6 +64,7 @@ def advise(
         "spawn" elsewhere, which takes seconds for each worker.
     :param progress: show a progress bar.
     """
+    refuse_vector_env(env_fn)
     if isinstance(env_fn, gym.Env) or not (callable(env_fn) or isinstance(env_fn, str)):
         raise ValueError(
             f"advise needs an env id or a function that makes an env, not {type(env_fn).__name__}."
@@ -83,6 +96,19 @@ def advise(
         pilot = _pilot(env_fn, method, seconds / 20)
         runners: dict[Candidate, Runner] = {}
         pace: dict[Candidate, float] = {}  # seconds for a vector step
+
+        def enter(candidate: Candidate) -> str:
+            """Add the candidate to the race, or return the first line of its error."""
+            try:
+                with ExitStack() as own:
+                    venv = own.enter_context(running(candidate.make(env_fn, n_envs, method)))
+                    runner = Runner(venv)
+                    runners[candidate], pace[candidate] = runner, runner.time(1)[1]
+                    stack.push(own.pop_all())
+            except Exception as error:
+                return str(error).partition("\n")[0] or repr(error)
+            return ""
+
         failed = False
         for candidate in candidates(n_envs, cores):
             side_by_side = min(candidate.n_workers + 1, n_envs)
@@ -94,17 +120,16 @@ def advise(
                 cause = "other workers failed" if failed else SHORT_OF_TIME
                 notes.append(f"{candidate} was not timed: {cause}.")
                 continue
-            try:
-                with ExitStack() as own:
-                    venv = own.enter_context(running(candidate.make(env_fn, n_envs, method)))
-                    runner = Runner(venv)
-                    runners[candidate], pace[candidate] = runner, runner.time(1)[1]
-                    stack.push(own.pop_all())
-            except Exception as error:
+            if cause := enter(candidate):
                 failed = True  # SubprocVecEnv comes last, because it would hang on the same fault
-                notes.append(
-                    f"{candidate} failed: {str(error).partition(chr(10))[0] or repr(error)}"
-                )
+                notes.append(f"{candidate} failed: {cause}")
+
+        # These come last, because no worker should be forked once they have started threads.
+        for candidate in adapted(pilot.spec) if pilot.spec else []:
+            if _DUMMY not in runners or sum(pace.values()) > left() * 0.8:
+                notes.append(f"{candidate} was not timed: {SHORT_OF_TIME}.")
+            elif cause := enter(candidate):
+                notes.append(f"{candidate} does not apply: {cause}")
 
         rounds: dict[Candidate, list[float]] = {candidate: [] for candidate in runners}
         for candidate, runner in runners.items():  # a first step is slow, so take a few more
@@ -134,12 +159,19 @@ def advise(
 
 def _pilot(env_fn: EnvMaker, method: str, seconds: float) -> _Pilot:
     """Run one env in this process, so that its own errors arrive as they are."""
+
+    def checked() -> Any:
+        assert callable(env_fn)
+        refuse_vector_env(env := env_fn())
+        return env
+
     began = perf_counter()
     try:
-        venv = _DUMMY.make(env_fn, 1, method)
+        venv = _DUMMY.make(env_fn if isinstance(env_fn, str) else checked, 1, method)
     except (gym.error.Error, ModuleNotFoundError) as error:
         raise ValueError(f"Cannot make the env {env_fn!r}: {error}") from error
     with running(venv):
+        spec = venv.get_attr("spec")[0] if isinstance(env_fn, str) else None
         runner = Runner(venv)
         start = perf_counter() - began
         steps, spent = runner.time(2000, limit=seconds)
@@ -148,7 +180,8 @@ def _pilot(env_fn: EnvMaker, method: str, seconds: float) -> _Pilot:
         with running(_DUMMY.make(env_fn, 1, method)) as second:
             second.reset()
             start = perf_counter() - began
-    return _Pilot(start, spent / steps, steps / runner.episodes if runner.episodes else math.inf)
+    episode_steps = steps / runner.episodes if runner.episodes else math.inf
+    return _Pilot(start, spent / steps, episode_steps, spec)
 
 
 def _round_steps(affordable: float, episode_steps: float) -> int:

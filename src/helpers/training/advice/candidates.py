@@ -4,14 +4,18 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
 from time import perf_counter
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecMonitor
 
+from helpers.training.vec_envs.adapter import VectorEnvAdapter
 from helpers.training.vec_envs.grouped import GroupedVecEnv
 
 EnvMaker = Callable[[], Any] | str
@@ -45,6 +49,55 @@ class Candidate:
             return make_vec_env(env_fn, n_envs, 0, vec_env_cls=cls, vec_env_kwargs=arguments)
         finally:
             torch.set_num_threads(threads)
+
+
+@dataclass(frozen=True)
+class Adapted(Candidate):
+    """A batched version of a registered env, from "EnvPool" or "Gymnasium", behind the adapter."""
+
+    vec_env: str = "VectorEnvAdapter"
+    library: str = "EnvPool"
+    env_id: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.vec_env}, {self.library}"
+
+    def code(self, n_envs: int) -> tuple[str, str]:
+        """The import, and the expression that makes the vector env as `make` does."""
+        if self.library == "EnvPool":
+            return "import envpool", f"envpool.make_gymnasium({self.env_id!r}, num_envs={n_envs})"
+        return (
+            "import gymnasium as gym",
+            f"gym.make_vec({self.env_id!r}, {n_envs}, 'vector_entry_point')",
+        )
+
+    def make(self, env_fn: EnvMaker, n_envs: int, start_method: str) -> VecEnv:
+        """The VecEnv, with a monitor. It is refused unless its spaces are those of `env_fn`."""
+        if self.library == "EnvPool":
+            envs = import_module("envpool").make_gymnasium(self.env_id, num_envs=n_envs)
+        else:
+            envs = gym.make_vec(self.env_id, n_envs, "vector_entry_point")
+        with contextlib.ExitStack() as on_failure, gym.make(self.env_id) as plain:
+            on_failure.callback(envs.close)
+            if _layout(envs.single_observation_space) != _layout(plain.observation_space):
+                raise ValueError("its observations have another shape than this env's.")
+            venv = VecMonitor(VectorEnvAdapter(envs))
+            on_failure.pop_all()
+        return venv
+
+
+def _layout(space: gym.Space[Any]) -> Any:
+    if isinstance(space, gym.spaces.Dict):
+        return {key: part.shape for key, part in space.items()}
+    return space.shape
+
+
+def adapted(spec: gym.envs.registration.EnvSpec) -> list[Candidate]:
+    """The batched versions of a registered env that are installed."""
+    libraries = ["Gymnasium"] if spec.vector_entry_point else []
+    if find_spec("envpool") and spec.id in import_module("envpool").list_all_envs():
+        libraries.append("EnvPool")
+    return [Adapted(library=library, env_id=spec.id) for library in libraries]
 
 
 def candidates(n_envs: int, cores: int) -> list[Candidate]:

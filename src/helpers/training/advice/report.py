@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from html import escape
 from statistics import mean, stdev
 
-from helpers.training.advice.candidates import Candidate
+from helpers.training.advice.candidates import Adapted, Candidate
 
 SHORT_OF_TIME = "it needs more seconds"
+OTHER_CODE = (
+    "A batched env is another implementation of the task, and takes no Gymnasium wrapper of a "
+    "single env. Evaluate the trained agent on the original."
+)
 CLOSE_ENOUGH = 0.97  # SB3's own classes are preferred when they come this near to the fastest
 
 
@@ -52,6 +56,7 @@ class Advice:
         return min(
             (timing for timing in self.timings if timing.rate >= enough),
             key=lambda timing: (
+                isinstance(timing.candidate, Adapted),
                 timing.candidate.vec_env == "GroupedVecEnv",
                 timing.candidate.n_workers,
             ),
@@ -70,6 +75,13 @@ class Advice:
     @property
     def code(self) -> str:
         """Code that makes the VecEnv as it was timed."""
+        if isinstance(self.best.candidate, Adapted):
+            library, envs = self.best.candidate.code(self.n_envs)
+            return (
+                f"{library}\nfrom stable_baselines3.common.vec_env import VecMonitor\n"
+                "from helpers import VectorEnvAdapter\n\n"
+                f"envs = {envs}\nvenv = VecMonitor(VectorEnvAdapter(envs))"
+            )
         lines = ["from stable_baselines3.common.env_util import make_vec_env"]
         remark = [f"# {self.env} is your function for one env."] * self.env.isidentifier()
         if not self.n_workers:
@@ -117,6 +129,7 @@ class Advice:
         ]
         return [
             *([f"Within the noise of this choice: {'; '.join(level)}."] if level else []),
+            *([OTHER_CODE] if isinstance(best.candidate, Adapted) else []),
             *self.notes,
             "These are env steps alone, with random actions. profile_training(model) says how much "
             "of your training they are.",
@@ -127,7 +140,7 @@ class Advice:
         ]
 
     def __repr__(self) -> str:
-        table = "\n".join("  {:<26}{:>9}{:>9}{:>15}".format(*row) for row in self._rows())
+        table = "\n".join("  {:<28}{:>9}{:>9}{:>15}".format(*row) for row in self._rows())
         remarks = [textwrap.fill(remark, 88) for remark in self._remarks()]
         return "\n\n".join([self._verdict(), table, *remarks, self.code])
 

@@ -28,9 +28,10 @@ def diagnose(
     :param eval_env: the VecEnv or Gymnasium env that you evaluate or deploy on.
     :param callback: what you pass to `learn`: a callback or a list, nested to any depth.
     :param total_timesteps: what you pass to `learn`, if you are about to train.
-    :param steps: also play this many env steps, to compare observations and returns with training.
-        It plays on a copy of the eval env, or of the model's env if there is none. Envs that live
-        in workers or cannot be copied are reset and stepped for real.
+    :param steps: also play this many env steps, to compare observations and returns with training,
+        and to find the false transitions of a home-made vector env adapter. It plays on a copy of
+        the eval env, or of the model's env if there is none. Envs that live in workers or cannot
+        be copied are reset and stepped for real.
     :return: a report with `findings`, `errors`, `problems` and `unchecked`.
     """
     if not isinstance(model, BaseAlgorithm):

@@ -12,10 +12,11 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 from helpers import SyncedEvalCallback
 from helpers.inspection.rules.evidence import Trace
+from helpers.runtime.wrapper import refuse_vector_env
 from helpers.training.sb3.pairing import statistics_of
 from helpers.training.sb3.private import trace_of, trained_on_its_env
 from helpers.training.sb3.probe import Probe
-from helpers.training.sb3.rebuild import Recipe, as_code, as_vec_env, steps_of
+from helpers.training.sb3.rebuild import Recipe, as_code, steps_of
 from helpers.training.sb3.stack import layers, normalizers
 
 TRAINING = "model.get_env()"
@@ -125,8 +126,7 @@ class Case:
             for code, each, _ in callbacks
             if isinstance(each, EvalCallback)
         ]
-        if isinstance(eval_env, gym.vector.VectorEnv):
-            as_vec_env(eval_env)  # refuses it, and names the adapter
+        refuse_vector_env(eval_env)
         if isinstance(eval_env, gym.Env):
             held = (vars(layers(role.venv)[-1]).get("envs", []) for role in evals)
             if not any(env is eval_env for each in held for env in each):

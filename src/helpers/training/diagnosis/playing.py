@@ -9,13 +9,15 @@ from stable_baselines3.common.vec_env import VecEnv
 from helpers.inspection.findings import VARY_IT, Finding, Result, fix
 from helpers.inspection.rules.evidence import Batch, Statistics, as_batch, feature, misfit
 from helpers.inspection.rules.soundness import constant_features
+from helpers.training.diagnosis import episode_ends
 from helpers.training.diagnosis.case import Case, Role
 from helpers.training.diagnosis.statistics import load
 from helpers.training.sb3.copies import copy_stack, preserved_random_state
 from helpers.training.sb3.pairing import judge_model, statistics_of
 from helpers.training.sb3.playing import Player, evaluating, takes_masks
 from helpers.training.sb3.private import force_reset
-from helpers.training.sb3.stack import normalizers, share_envs
+from helpers.training.sb3.rebuild import with_inner
+from helpers.training.sb3.stack import layers, normalizers, share_envs
 
 
 def check(case: Case, steps: int) -> Iterator[Result]:
@@ -28,15 +30,18 @@ def check(case: Case, steps: int) -> Iterator[Result]:
         )
         return
     venv = copy_stack(role.venv)
+    *wrappers, base = layers(venv)
     try:
+        watched = episode_ends.Watcher(base)
         with preserved_random_state(), evaluating(case.model):
-            raw, returns = _play(case, venv, steps)
+            raw, returns = _play(case, with_inner(wrappers, watched), steps)
     except Exception as error:  # the other findings may say why, so they must not be lost
         yield f"How the agent plays on {role.name}: it raised {type(error).__name__}: {error}"
         return
     finally:
         if case.train and share_envs(venv, case.train.venv):
             force_reset(case.model)  # its envs have moved on from its last observation
+    yield from episode_ends.check(case, role, watched)
     yield from _observations(case, role, raw)
     past = [episode["r"] for episode in case.model.ep_info_buffer or []]
     if len(past) < 5 or len(returns) < 3:

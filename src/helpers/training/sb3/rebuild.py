@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import (
 
 from helpers.runtime.normalizer import Normalizer
 from helpers.runtime.spaces import Space, describe_space
+from helpers.runtime.wrapper import refuse_vector_env
 from helpers.training.sb3.inside import inner_steps, inner_wrapper, put_inside
 from helpers.training.sb3.private import as_model_sees
 from helpers.training.sb3.probe import Probe
@@ -40,8 +41,7 @@ def as_vec_env(env: Any) -> VecEnv:
     """A VecEnv as it is, or a Gymnasium env inside a monitor and a `DummyVecEnv`."""
     if isinstance(env, VecEnv):
         return env
-    if isinstance(env, gym.vector.VectorEnv):  # an EnvPool is a gym.Env too
-        raise ValueError("Wrap a Gymnasium vector env or an EnvPool first: VectorEnvAdapter(env).")
+    refuse_vector_env(env)
     if not isinstance(env, gym.Env):
         raise ValueError(f"Expected a VecEnv or a Gymnasium env, not {type(env).__name__}.")
     venv = DummyVecEnv([lambda: env])

@@ -9,6 +9,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from helpers.runtime.wrapper import refuse_vector_env
+
 Env = gym.Env[Any, Any]
 Info = dict[str, Any]
 _IMMUTABLE = {bool, int, float, str, type(None), np.bool_, np.int64, np.float32, np.float64}
@@ -38,6 +40,7 @@ def make_env(index: int, env_fn: Callable[[], Env]) -> Env:
     """Call `env_fn`, and name the env if that fails."""
     try:
         env = env_fn()
+        refuse_vector_env(env)
         if not isinstance(env, gym.Env):  # SB3 adapts an env of the old gym, and refuses the rest
             from stable_baselines3.common.vec_env import DummyVecEnv
 

@@ -20,6 +20,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 from stable_baselines3.common.vec_env.util import dict_to_obs, obs_space_info
 
+from helpers.runtime.wrapper import refuse_vector_env
 from helpers.training.vec_envs import env_group, messages
 from helpers.training.vec_envs.env_group import Env, EnvGroup, SharedArray
 from helpers.training.vec_envs.env_worker import Worker, stop
@@ -49,6 +50,7 @@ class GroupedVecEnv(VecEnv):
         n_workers: int | None = None,
         start_method: str | None = None,
     ) -> None:
+        refuse_vector_env(env_fns)
         env_fns = [] if callable(env_fns) or isinstance(env_fns, str | gym.Env) else list(env_fns)
         if not env_fns or not all(map(callable, env_fns)):
             raise ValueError("env_fns must be a list of one or more functions that make an env.")
