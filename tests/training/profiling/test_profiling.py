@@ -1,15 +1,18 @@
 import pickle
+import re
+import time
 
 import numpy as np
 import pytest
 import torch
 from sb3_contrib import RecurrentPPO
-from stable_baselines3 import DQN, PPO, SAC
+from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
 from helpers import GroupedVecEnv, profile_training
 from helpers.training.profiling import Profile, stopwatch
+from helpers.training.profiling.remedies import remedies_for
 from tests.agents import bare, small
 from tests.envs import RandomEnv
 
@@ -76,3 +79,39 @@ def test_refusals():
     model.env = None
     with pytest.raises(ValueError, match="no env"):
         profile_training(model)
+
+
+def test_the_report_names_the_remedies_for_the_part_that_it_found(monkeypatch):
+    class SlowReset(RandomEnv):
+        def reset(self, **kwargs):
+            clock[0] += 1000
+            return super().reset(**kwargs)
+
+    clock = [0.0]
+    monkeypatch.setattr(stopwatch, "perf_counter", lambda: time.perf_counter() + clock[0])
+    profile = profile_training(small(PPO, make_vec_env(SlowReset, 2), steps=0), seconds=0.01)
+    assert profile.bottleneck == "resets"
+    for text in (str(profile), profile._repr_html_()):
+        assert "Make reset quicker" in text and "batch_size" not in text
+
+
+@pytest.mark.parametrize(
+    "algorithm, setting",
+    [(PPO, "batch_size from 16"), (SAC, "train_freq from 1"), (DQN, "from 4"), (A2C, "n_steps")],
+)
+def test_remedies_for_updates_fit_the_algorithm_and_their_code_runs(algorithm, setting):
+    def model(**policy):
+        env_id = "Pendulum-v1" if algorithm is SAC else "CartPole-v1"
+        return small(algorithm, make_vec_env(env_id, 2), policy=policy)
+
+    text = " ".join(remedies_for(model(), "gradient updates"))
+    assert setting in text and ("fused" in text) == (algorithm is not A2C)  # which has RMSprop
+    if code := re.search(r"policy_kwargs=(.*\)\))", text):
+        assert "fused" not in " ".join(remedies_for(model(**eval(code[1])), "gradient updates"))
+
+
+def test_every_part_has_a_remedy_that_fits_the_envs():
+    one, several = (small(A2C, bare(n_envs=n), steps=0) for n in (1, 2))
+    assert all(remedies_for(one, part) for part in stopwatch.PARTS)
+    assert "several envs" in remedies_for(one, "env steps")[0]
+    assert "worker processes" in remedies_for(several, "env steps")[0]

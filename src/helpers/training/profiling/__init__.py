@@ -1,7 +1,8 @@
 """Where does the time of `model.learn` go?"""
 
 import math
-from dataclasses import dataclass
+import textwrap
+from dataclasses import dataclass, replace
 from html import escape
 from time import perf_counter
 
@@ -10,6 +11,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
+from helpers.training.profiling.remedies import remedies_for
 from helpers.training.profiling.stopwatch import Stopwatch
 from helpers.training.sb3.copies import scratch_copy
 from helpers.training.sb3.stack import describe
@@ -35,6 +37,8 @@ class Profile:
     """Env steps, resets, policy inference, gradient updates and the rest."""
     warmup_steps: int = 0
     """Steps still to come before an off-policy model starts to learn."""
+    remedies: tuple[str, ...] = ()
+    """What to try against the `bottleneck`, with the largest likely gain first."""
 
     @property
     def total(self) -> float:
@@ -45,6 +49,11 @@ class Profile:
     def shares(self) -> dict[str, float]:
         """Each part's share of the wall time, from 0 to 1."""
         return {part: spent / self.total for part, spent in self.seconds.items()}
+
+    @property
+    def bottleneck(self) -> str:
+        """The part that took the most time."""
+        return max(self.seconds, key=self.seconds.__getitem__)
 
     @property
     def max_speedup(self) -> float:
@@ -76,12 +85,22 @@ class Profile:
             f"A million steps would take about {duration(self.project(1_000_000))}.",
         ]
 
+    def _remedies_heading(self) -> str:
+        return f"The largest part is {self.bottleneck}. To shorten it:"
+
     def __repr__(self) -> str:
         rows = [
             f"  {part:<17}{self.seconds[part]:7.2f} s {share:4.0%} {'#' * round(30 * share)}".rstrip()
             for part, share in self.shares.items()
         ]
-        return "\n".join([self._heading(), *rows, *self._verdict()])
+        lines = [self._heading(), *rows, *self._verdict()]
+        if self.remedies:
+            lines.append(self._remedies_heading())
+            lines += [
+                textwrap.fill(remedy, 88, initial_indent="  - ", subsequent_indent="    ")
+                for remedy in self.remedies
+            ]
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         bars = "".join(
@@ -90,9 +109,12 @@ class Profile:
             for (part, share), colour in zip(self.shares.items(), _COLOURS, strict=True)
         )
         grid = "display:grid;grid-template-columns:auto 3em 1fr;gap:.3em .7em;align-items:center"
+        items = "".join(f"<li>{escape(remedy)}</li>" for remedy in self.remedies)
+        remedies = f"<p>{self._remedies_heading()}</p><ul>{items}</ul>" if items else ""
         return (
             f'<div style="max-width:40em"><p><b>{escape(self._heading())}</b></p>'
-            f'<div style="{grid};margin-bottom:1em">{bars}</div><p>{" ".join(self._verdict())}</p></div>'
+            f'<div style="{grid};margin-bottom:1em">{bars}</div><p>{" ".join(self._verdict())}</p>'
+            f"{remedies}</div>"
         )
 
 
@@ -129,7 +151,7 @@ class _Enough(Exception):
 
 
 def profile_training(model: BaseAlgorithm, *, seconds: float = 10.0) -> Profile:
-    """Train a copy of `model` for a moment, and report where the wall time went.
+    """Train a copy of `model` for a moment, and report where the wall time went and what to try.
 
     The weights, optimizer, replay buffer, statistics and random generators stay as they were.
     So do the envs of a `DummyVecEnv`, if they can be copied. Other envs are stepped for real,
@@ -164,4 +186,5 @@ def profile_training(model: BaseAlgorithm, *, seconds: float = 10.0) -> Profile:
             pass
         steps = twin.num_timesteps - rounds.first_step
     title = f"{type(model).__name__} on {model.n_envs} × {describe(model.env)}"
-    return Profile(title, steps, watch.seconds(), to_come)
+    profile = Profile(title, steps, watch.seconds(), to_come)
+    return replace(profile, remedies=remedies_for(model, profile.bottleneck))
