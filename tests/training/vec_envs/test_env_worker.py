@@ -1,6 +1,7 @@
 """GroupedVecEnv's workers fail loudly and leave nothing behind. Time limits here detect hangs."""
 
 import gc
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import threading
 import time
 import traceback
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -147,6 +149,32 @@ def test_a_pipe_that_raises_from_poll_as_on_windows_names_the_death(venv, monkey
     monkeypatch.setattr(venv.workers[0].inbox, "poll", poll)
     with pytest.raises(RuntimeError, match="envs 1 to 1 was killed"):
         venv.step([0, 3, 0])
+
+
+@pytest.mark.parametrize("turn_seconds, spins_again", [(0.0003, True), (0.004, False)])
+def test_spinning_rests_after_other_work_took_the_core(turn_seconds, spins_again, monkeypatch):
+    clock, spins = [1.0], []
+    inbox, outbox = multiprocessing.Pipe(False)
+    waiter = env_worker.Waiter(inbox, spin=True)
+
+    def give_way():
+        clock[0] += turn_seconds
+        spins.append(outbox.send(None))
+
+    def wait():
+        """Whether it spun. The message arrives at its first turn of spinning or sleeping."""
+        spins.clear()
+        waiter.quick = True
+        waiter.wait(lambda: outbox.send(None))
+        inbox.recv()
+        return bool(spins)
+
+    monkeypatch.setattr(env_worker, "CHECK_SECONDS", 0)
+    monkeypatch.setattr(env_worker, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr(env_worker.os, "sched_yield", give_way)
+    assert [wait(), wait()] == [True, spins_again]
+    clock[0] += env_worker.REST_SECONDS
+    assert wait()
 
 
 def test_it_goes_on_after_an_interrupt_as_in_a_notebook(venv):

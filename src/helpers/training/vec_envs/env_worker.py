@@ -1,6 +1,7 @@
 """A process that holds an `EnvGroup`, and the pipe to it: quick to answer, and sure to end."""
 
 import contextlib
+import math
 import multiprocessing
 import os
 import pickle
@@ -19,6 +20,8 @@ from helpers.training.vec_envs import messages
 from helpers.training.vec_envs.env_group import Env, EnvGroup, blame
 
 SPIN_SECONDS = 0.002  # longer than a small policy's forward pass, shorter than a gradient update
+LOST_CORE_SECONDS = 0.001  # a turn of the spin that takes this long gave its core to other work
+REST_SECONDS = 0.25  # without spinning, after that: a sleeping process gets a busy core back sooner
 CHECK_SECONDS = 0.2  # between looks at whether the other side is alive
 CLOSE_SECONDS = 3.0  # for a worker to notice that it should close; one that does not is stuck
 CLOSE_ENV_SECONDS = 60.0  # then for each env's close(), which may have a video to write
@@ -32,25 +35,37 @@ if hasattr(os, "register_at_fork"):
 
 class Waiter:
     """Waits for a message. Waking a sleeping process costs more than a cheap env's step, so it
-    first spins for a moment, but only while messages have been arriving that quickly."""
+    first spins for a moment: only while messages arrive that quickly, and the core is free."""
 
     def __init__(self, connection: Any, spin: bool) -> None:
         self.connection, self.quick = connection, False
-        self.poller = select.poll() if spin and hasattr(select, "poll") else None
+        self.poller = select.poll() if hasattr(select, "poll") else None  # not on Windows
+        self.spin_from = 0.0 if spin else math.inf  # a time on the clock
         if self.poller:
             self.poller.register(connection, select.POLLIN)
 
     def wait(self, meanwhile: Callable[[], None] = lambda: None) -> None:
         """Return when there is a message or the pipe has closed. `meanwhile` may raise."""
-        deadline = time.perf_counter() + SPIN_SECONDS
-        while self.poller and self.quick and time.perf_counter() < deadline:
+        now = time.perf_counter()
+        deadline = now + SPIN_SECONDS
+        while self.poller and self.quick and self.spin_from <= now < deadline:
             if self.poller.poll(0):
                 return
             os.sched_yield()
-        with contextlib.suppress(BrokenPipeError):  # how Windows says that the pipe has closed
-            while not self.connection.poll(CHECK_SECONDS):
-                meanwhile()
+            before, now = now, time.perf_counter()
+            if now - before > LOST_CORE_SECONDS:
+                self.spin_from = now + REST_SECONDS
+        while not self._is_ready():
+            meanwhile()
         self.quick = time.perf_counter() < deadline
+
+    def _is_ready(self) -> bool:
+        if self.poller:  # quicker than the connection's poll, which builds a selector each time
+            return bool(self.poller.poll(1000 * CHECK_SECONDS))
+        try:
+            return bool(self.connection.poll(CHECK_SECONDS))
+        except BrokenPipeError:  # how Windows says that the pipe has closed
+            return True
 
 
 class Worker:
