@@ -1,3 +1,4 @@
+# For another Python: make PYTHON=python3.12
 PYTHON ?= python3
 RUN := .venv/bin/python -m
 READY := .venv/installed
@@ -41,7 +42,7 @@ node_modules/.package-lock.json: package.json package-lock.json
 	npm ci --ignore-scripts
 
 $(READY): requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Run: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'from tools.check_setup import unsupported; raise SystemExit(unsupported() or 0)'
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
 	$(RUN) pip install --disable-pip-version-check -r requirements.txt
 	$(RUN) pip install --disable-pip-version-check --quiet --no-deps --no-build-isolation -e .

@@ -3,9 +3,13 @@
 This file needs nothing but Python, so that it can say what is missing.
 """
 
+from __future__ import annotations
+
 import os
+import platform
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from importlib import metadata
@@ -31,6 +35,28 @@ venv.close()
 image_tag(figure("A test")[0], "A test")
 """
 TRIAL_SECONDS = 50
+
+
+def unsupported() -> str:
+    """Why the pinned libraries have no wheels for this Python or system. Empty if they have."""
+    if not (3, 11) <= tuple(sys.version_info[:2]) <= (3, 14):
+        return "The book supports Python 3.11 to 3.14. Install one of those, or use Colab."
+    system, machine = platform.system(), platform.machine()
+    if system == "Darwin":
+        fits = machine == "arm64" and _version(platform.mac_ver()[0]) >= (14,)
+        needs = "On a Mac, the book needs Apple silicon and macOS 14 or newer."
+    elif system == "Windows":
+        fits = sysconfig.get_platform() == "win-amd64"
+        needs = "On Windows, the book needs a 64-bit Python for Intel or AMD."
+    else:
+        name, version = platform.libc_ver()
+        fits = machine in ("x86_64", "aarch64") and name == "glibc" and _version(version) >= (2, 28)
+        needs = "On Linux, the book needs a 64-bit Intel, AMD or ARM system with glibc 2.28 or newer."
+    return "" if fits else f"{needs} Use Colab instead."
+
+
+def _version(text: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in text.split("."))
 
 
 def missing_libraries() -> list[str]:
@@ -75,13 +101,12 @@ def main() -> int:
     print(
         f"Python {sys.version.split()[0]} at {sys.executable}, {os.cpu_count()} cores", flush=True
     )
-    if sys.version_info < (3, 11):  # noqa: UP036
-        print("Not ready: the lessons need Python 3.11 or newer.")
-        return 1
     if problems := hidden_package():
         problems.append("Rename it, or work in another folder.")
     elif problems := missing_libraries():
-        problems.append("Run the pip command on the book's set-up page, with this Python.")
+        problems.append(
+            unsupported() or "Run the pip command on the book's set-up page, with this Python."
+        )
     else:
         print("The libraries are installed. Trying a short training run...", flush=True)
         problems = trial()
