@@ -408,3 +408,10 @@ def test_every_code_has_a_test():
     apart = {"constant-feature", "score-dropped", "eval-class", "recurrent-state", "wrong-file"}
     apart.add("false-transition")  # in tests/training/test_vector_envs.py
     assert {each.values[0] for each in FAULTS} | apart == set(CODES)
+
+
+def test_a_fix_keeps_the_guard_against_nan():
+    guarded = VecCheckNan(envs(), raise_exception=True)
+    setup = dict(model=new(VecMonitor(VecNormalize(guarded))))
+    exec(examine(setup).problems[0].fix, setup)
+    assert setup["model"].env.raise_exception

@@ -9,6 +9,7 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import (
     DummyVecEnv,
+    VecCheckNan,
     VecEnv,
     VecFrameStack,
     VecNormalize,
@@ -82,6 +83,8 @@ def step_of(layer: VecEnv) -> Step:
             "n_stack": stacked.n_stack,
             "channels_order": orders.get(None, orders),
         }
+    if isinstance(layer, VecCheckNan) and layer.raise_exception:
+        return {"name": name, "passive": True, "raise_exception": True}
     if base in PASSIVE_WRAPPERS or (isinstance(layer, VecTransposeImage) and layer.skip):
         return {"name": name, "passive": True}
     return {"name": base.__name__, **subclass}
@@ -112,8 +115,10 @@ def as_code(steps: Recipe, normalize: Iterable[str] = ()) -> list[str]:
             options = f"n_stack={step['n_stack']}, channels_order={step['channels_order']!r}"
             lines.append(f"env = VecFrameStack(env, {options})")
         elif step["name"] in ("VecTransposeImage", "VecMonitor", "VecCheckNan"):
-            skip = ", skip=True" if step == {"name": "VecTransposeImage", "passive": True} else ""
-            lines.append(f"env = {step['name']}(env{skip})")
+            options = ", raise_exception=True" if "raise_exception" in step else ""
+            if step == {"name": "VecTransposeImage", "passive": True}:
+                options = ", skip=True"
+            lines.append(f"env = {step['name']}(env{options})")
         else:
             lines.append(f"# Add this wrapper here, as before: {step['name']!r}")
     return lines
