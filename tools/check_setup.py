@@ -51,7 +51,9 @@ def unsupported() -> str:
     else:
         name, version = platform.libc_ver()
         fits = machine in ("x86_64", "aarch64") and name == "glibc" and _version(version) >= (2, 28)
-        needs = "On Linux, the book needs a 64-bit Intel, AMD or ARM system with glibc 2.28 or newer."
+        needs = (
+            "On Linux, the book needs a 64-bit Intel, AMD or ARM system with glibc 2.28 or newer."
+        )
     return "" if fits else f"{needs} Use Colab instead."
 
 

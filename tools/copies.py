@@ -77,7 +77,7 @@ def standalone(
             cell.source = re.sub(r'WHEEL = "".*', lambda _: f"WHEEL = {wheel!r}", cell.source)
         elif "setup" in tags(cell) and site == KIT_PAGES:
             entry = site + kit_pages.name(PAGE, "{code}")
-            cell.source += f'\n\nimport os\n\nos.environ["{ENTRY_VARIABLE}"] = "{entry}"'
+            cell.source += f'\n\nos.environ["{ENTRY_VARIABLE}"] = "{entry}"'
     return notebook if claims else without("claim", notebook)
 
 

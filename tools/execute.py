@@ -18,7 +18,7 @@ import psutil
 from nbformat import NotebookNode
 
 from tools.fingerprint import code_of, fingerprint, modules_used
-from tools.paths import EXECUTED, ROOT, lessons
+from tools.paths import EXECUTED, ROOT, lessons_numbered
 from tools.tidy import read
 
 _LIST_MODULES = """
@@ -123,9 +123,7 @@ def main() -> None:
         "--into", type=Path, default=EXECUTED, help="folder for the executed copies"
     )
     args = parser.parse_args()
-    chosen = [path for path in lessons() if not args.numbers or int(path.name[:2]) in args.numbers]
-    if len(chosen) < len(set(args.numbers)):
-        parser.error(f"no such lesson among {args.numbers}")
+    chosen = lessons_numbered(args.numbers)
     total, failures = 0.0, []
     for position, lesson in enumerate(chosen, 1):
         print(f"[{position:2}/{len(chosen)}] {lesson.stem:<28}", end="", flush=True)

@@ -1,4 +1,4 @@
-"""Try the project as its users would: `python -m tools.trials {install,colab,oldest,rerun}`.
+"""Try the project as its users would: `python -m tools.trials {install,colab,oldest,rerun} [NUMBER...]`.
 
 Each downloads libraries into a temporary folder or runs every lesson, so none is part of `make test`.
 """
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 import tomllib
+from collections.abc import Callable, Mapping
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -19,18 +20,31 @@ from pathlib import Path
 import nbformat
 
 from tools.copies import build_wheel, standalone
-from tools.execute import run_notebook
-from tools.paths import ROOT, lessons
+from tools.execute import LessonFailed, run_notebook
+from tools.paths import ROOT, lessons, lessons_numbered
 from tools.tidy import read, tags
 
-# From Colab's published list of August 2026. Its torch, 2.11, and its Python, 3.13, are not matched.
+# From the list in googlecolab/backend-info, at commit 003ff57 of autumn 2026.
+# Its torch, 2.11, and its Python, 3.13, are not matched.
 COLAB = [
     "ipywidgets==7.7.1",
     "ipython==7.34.0",
-    "gymnasium==1.3.0",
+    "gymnasium==1.4.0",
     "numpy==2.1.3",
     "matplotlib==3.10.0",
+    "pillow==11.3.0",
+    "protobuf==6.33.6",
+    "tensorflow==2.21.0",
+    "tensorboard==2.21.0",
+    "gym==0.25.2",
+    "gym-notices==0.1.0",
 ]
+AS_IN_COLAB = """
+import sys, types
+import gymnasium, ipywidgets, matplotlib, numpy
+sys.modules["google.colab"] = types.ModuleType("google.colab")
+"""
+NOTHING_HEAVY = 'assert not {"tensorflow", "gym"} & set(sys.modules)'
 SAMPLES = ROOT / "tests" / "samples"
 
 
@@ -66,6 +80,28 @@ def versions(python: Path) -> dict[str, str]:
     return {each["name"].lower().replace("_", "-"): each["version"] for each in listed}
 
 
+def run_all(
+    notebooks: Mapping[Path, nbformat.NotebookNode],
+    python: Path | str = sys.executable,
+    env: Mapping[str, str] = {},
+) -> list[nbformat.NotebookNode]:
+    """Write and run each notebook. If any fails, stop after the last."""
+    done, failed = [], []
+    for path, notebook in notebooks.items():
+        nbformat.write(notebook, path)
+        try:
+            done.append(run_notebook(path, python, env))
+        except LessonFailed as failure:
+            print(failure, flush=True)
+            failed.append(path.stem)
+            continue
+        took = done[-1].metadata["run"]
+        print(f"{path.stem:<28}{took['seconds']:5.0f} s {took['peak_mib']:6.0f} MiB", flush=True)
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
+    return done
+
+
 def install(scratch: Path) -> None:
     """From a wheel and from a git URL: the runtime with NumPy alone, then a lesson with the extras."""
     clone = ROOT.as_uri().replace("file://", "git+file://localhost", 1)  # older pips need a host
@@ -99,7 +135,7 @@ def install(scratch: Path) -> None:
         print(f"vecnorm, Policy and {lesson.stem} work.", flush=True)
 
 
-def colab(scratch: Path) -> None:
+def colab(scratch: Path, chosen: list[Path]) -> None:
     """Every lesson with Colab's libraries, installing through its set-up cell from a local server."""
     python = environment(scratch / "env", *COLAB, "ipykernel<7", *pinned("torch", "nbmake"))
     before, wheel = versions(python), build_wheel(scratch / "site")
@@ -108,18 +144,18 @@ def colab(scratch: Path) -> None:
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         site = f"http://127.0.0.1:{server.server_port}/"
-        for lesson in reversed(lessons()):  # no lesson may lean on an earlier one
+        notebooks = {}
+        for lesson in reversed(chosen):  # no lesson may lean on an earlier one
             notebook = standalone(lesson, site, site + wheel.name, claims=True)
-            loaded = (
-                "import gymnasium, ipywidgets, matplotlib, numpy  # as if Colab had loaded them"
-            )
-            notebook.cells.insert(0, nbformat.v4.new_code_cell(loaded))
-            nbformat.write(notebook, scratch / lesson.name)
-            done = run_notebook(scratch / lesson.name, python, {"no_proxy": "127.0.0.1"})
-            text = nbformat.writes(done)
-            assert "explore(" not in text or '"application/vnd.jupyter.widget-view+json"' in text
-            print(f"{lesson.stem:<28}{done.metadata['run']['seconds']:5.0f} s", flush=True)
-        server.shutdown()
+            notebook.cells.insert(0, nbformat.v4.new_code_cell(AS_IN_COLAB))
+            notebook.cells.append(nbformat.v4.new_code_cell(NOTHING_HEAVY))
+            notebooks[scratch / lesson.name] = notebook
+        try:
+            done = run_all(notebooks, python, {"no_proxy": "127.0.0.1"})
+        finally:
+            server.shutdown()
+    for text in map(nbformat.writes, done):
+        assert "explore(" not in text or '"application/vnd.jupyter.widget-view+json"' in text
     after = versions(python)
     if changed := {
         name: (old, after.get(name)) for name, old in before.items() if after.get(name) != old
@@ -145,22 +181,32 @@ def oldest(scratch: Path) -> None:
     print(run(python, "-m", "pytest", "-q", "--tb=short", *tests, cwd=ROOT).splitlines()[-1])
 
 
-def rerun(scratch: Path) -> None:
+def rerun(scratch: Path, chosen: list[Path]) -> None:
     """Run all, then go back and run each cell again in the same kernel, claims included."""
-    for lesson in lessons():
-        notebook = read(lesson)
+    notebooks = {scratch / lesson.name: read(lesson) for lesson in chosen}
+    for notebook in notebooks.values():
         code = [cell for cell in notebook.cells if cell.cell_type == "code"]
         # The imports go last: they make a new folder, which would hide what the first run left.
         code.sort(key=lambda cell: "imports" in tags(cell))
         notebook.cells += [nbformat.v4.new_code_cell(cell.source) for cell in code]
-        nbformat.write(notebook, scratch / lesson.name)
-        done = run_notebook(scratch / lesson.name)
-        print(f"{lesson.stem:<28}{done.metadata['run']['seconds']:5.0f} s", flush=True)
+    run_all(notebooks)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trial", choices=["install", "colab", "oldest", "rerun"])
+    parser.add_argument("numbers", nargs="*", type=int, help="lessons for colab and rerun")
+    args = parser.parse_args()
+    chosen = lessons_numbered(args.numbers)
+    trials: dict[str, Callable[[Path], None]] = {
+        "install": install,
+        "colab": partial(colab, chosen=chosen),
+        "oldest": oldest,
+        "rerun": partial(rerun, chosen=chosen),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        trials[args.trial](Path(folder))
 
 
 if __name__ == "__main__":
-    trials = {trial.__name__: trial for trial in (install, colab, oldest, rerun)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("trial", choices=trials)
-    with tempfile.TemporaryDirectory() as folder:
-        trials[parser.parse_args().trial](Path(folder))
+    main()

@@ -28,7 +28,7 @@ README = """Vectorize, Normalize, Deploy: the workshop kit
   slides/           a deck for each lesson; open one in a browser
   pages/            the parts of the book that the lessons and their reports link to
 
-Before the workshop, with Python 3.11 or newer and a network, run these in this folder:
+Before the workshop, with Python 3.11 to 3.14 and a network, run these in this folder:
 
   python -m venv .venv
   source .venv/bin/activate        (on Windows: .venv\\Scripts\\activate)
