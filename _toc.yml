@@ -10,6 +10,7 @@ parts:
   - caption: Recipes
     chapters:
       - file: book/recipes/train
+      - file: book/recipes/train_faster
       - file: book/recipes/keep_best
       - file: book/recipes/evaluate
       - file: book/recipes/resume

@@ -13,12 +13,13 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from record import record
 
 from helpers import advise
 from helpers.teaching.envs.costly import CostlyEnv
-from helpers.training.advice.candidates import candidates, running
+from helpers.training.advice.candidates import adapted, candidates, running
 
 WORKLOADS: dict[str, tuple[Any, int]] = {
     "CartPole": ("CartPole-v1", 16),
@@ -39,10 +40,12 @@ def score(name: str, seconds: float) -> dict[str, Any]:
     began = perf_counter()
     advice = advise(env_fn, n_envs, seconds=seconds, progress=False)
     took = perf_counter() - began
+    batched = adapted(gym.spec(env_fn)) if isinstance(env_fn, str) else []
+    timed = {timing.candidate for timing in advice.timings}
     with ExitStack() as stack:
         venvs = {
             candidate: stack.enter_context(running(candidate.make(env_fn, n_envs, "fork")))
-            for candidate in candidates(n_envs, advice.cores)
+            for candidate in candidates(n_envs, advice.cores) + [c for c in batched if c in timed]
         }
         space = next(iter(venvs.values())).action_space
         space.seed(1)

@@ -3,7 +3,7 @@
     pip install ".[lessons]"
     python benchmarks/bottlenecks.py [PART...]
 
-It takes about three minutes, and needs an idle machine. Name some of `PARTS` to measure those again
+It takes about five minutes, and needs an idle machine. Name some of `PARTS` to measure those again
 and keep the rest. Whatever is compared takes turns, so that a slow moment hits every candidate.
 Linux only: workers are forked, so that all share one calibration of `CostlyEnv`'s loop.
 """
@@ -29,7 +29,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 
-from helpers import profile_training
+from helpers import GroupedVecEnv, profile_training
 from helpers.teaching.envs.costly import CostlyEnv
 
 TURNS = 7
@@ -222,17 +222,29 @@ def time_split() -> dict[str, Any]:
 
 
 def trainer(
-    algorithm: str, threads: int = DEFAULT_THREADS, validate: bool = True, **settings: Any
+    algorithm: str,
+    threads: int = DEFAULT_THREADS,
+    validate: bool = True,
+    vec_env: Any = DummyVecEnv,
+    compiled: bool = False,
+    **settings: Any,
 ) -> Callable[[], float]:
     """A call that trains on for a moment, and returns env steps a second."""
-    model: BaseAlgorithm
+    model: Any
     if algorithm == "PPO":
-        venv, steps = make_vec_env("CartPole-v1", 8), 512
+        venv, steps = make_vec_env("CartPole-v1", 8, vec_env_cls=vec_env), 512
         model = PPO("MlpPolicy", venv, n_steps=64, seed=0, device="cpu", **settings)
     else:
-        venv, steps = make_vec_env("Pendulum-v1"), 12
+        venv, steps = make_vec_env("Pendulum-v1"), 20
         model = SAC("MlpPolicy", venv, learning_starts=0, seed=0, device="cpu", **settings)
     model.set_logger(Logger(None, []))
+    if compiled:  # the networks. The distributions and the optimizer stay as they are
+        for network in (
+            [model.policy.mlp_extractor]
+            if algorithm == "PPO"
+            else [model.actor.latent_pi, model.critic, model.critic_target]
+        ):
+            network.compile()
 
     def rate() -> float:
         torch.set_num_threads(threads)
@@ -247,15 +259,20 @@ def trainer(
 
 def updates() -> dict[str, Any]:
     """Training speed after each change, alone and together. The first turn is a warm-up."""
-    changes_to_learning: dict[str, dict[str, dict[str, Any]]] = {
-        "PPO": {"n_epochs=5": dict(n_epochs=5), "batch_size=256": dict(batch_size=256)},
+    own_changes: dict[str, dict[str, dict[str, Any]]] = {
+        "PPO": {
+            "SubprocVecEnv": dict(vec_env=partial(SubprocVecEnv, start_method="fork")),
+            "GroupedVecEnv": dict(vec_env=partial(GroupedVecEnv, start_method="fork")),
+            "n_epochs=5": dict(n_epochs=5),
+            "batch_size=256": dict(batch_size=256),
+        },
         "SAC": {
             "net_arch=[64, 64]": dict(policy_kwargs=dict(net_arch=[64, 64])),
             "train_freq=4": dict(train_freq=4),
         },
     }
-    result = {}
-    for algorithm, own_changes in changes_to_learning.items():
+    result, compile_seconds = {}, {}
+    for algorithm in own_changes:
         adam = dict(fused=True, eps=1e-5 if algorithm == "PPO" else 1e-8)  # eps as SB3 sets it
         changes: dict[str, dict[str, Any]] = {
             "defaults": {},
@@ -263,11 +280,13 @@ def updates() -> dict[str, Any]:
             "no validation": dict(validate=False),
             "fused Adam": dict(policy_kwargs=dict(optimizer_kwargs=adam)),
             "all three": dict(threads=1, validate=False, policy_kwargs=dict(optimizer_kwargs=adam)),
-            **own_changes,
+            "torch.compile": dict(compiled=True),
+            **own_changes[algorithm],
         }
         calls = {name: trainer(algorithm, **change) for name, change in changes.items()}
-        result[algorithm] = {name: turns[1:] for name, turns in take_turns(calls, 8).items()}
-    return {"default_threads": DEFAULT_THREADS, "rates": result}
+        compile_seconds[algorithm] = milliseconds(calls["torch.compile"]) / 1000
+        result[algorithm] = {name: turns[1:] for name, turns in take_turns(calls, 10).items()}
+    return {"default_threads": DEFAULT_THREADS, "compile_seconds": compile_seconds, "rates": result}
 
 
 PARTS: dict[str, Callable[[], Any]] = {

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 RESULTS = Path(__file__).parent / "results"
-LIBRARIES = ("stable-baselines3", "gymnasium", "torch", "numpy", "mujoco", "onnxruntime", "envpool")
+LIBRARIES = (
+    "stable-baselines3 gymnasium torch numpy mujoco onnxruntime envpool ale-py sbx-rl jax".split()
+)
 
 
 def machine() -> dict[str, Any]:

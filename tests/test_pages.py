@@ -39,6 +39,11 @@ def test_the_api_page_has_every_public_name():
     )
 
 
+def test_the_stated_number_of_names_is_the_real_one():
+    assert len(helpers.__all__) == 14
+    assert all("fourteen" in TEXTS[page] for page in ("README.md", "start.md"))
+
+
 def test_the_stated_limits_are_the_real_ones():
     limits = TEXTS["formats.md"].split("## Limits")[1].split("\n## ")[0]
     stated = [

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
@@ -37,7 +38,7 @@ def time_split(title: str, profiles: Mapping[str, Profile]) -> Figure:
 
 def training_speeds(title: str, rates: Mapping[str, Mapping[str, Sequence[float]]]) -> Figure:
     """For each algorithm and change, a bar for the median speed and a dot for each turn."""
-    fig, axes = figure(title, rows=len(rates), height=6.6)
+    fig, axes = figure(title, rows=len(rates), height=7.4)
     same, less = COLOURS["reference"], COLOURS["gradient updates"]
     for ax, (algorithm, changes) in zip(axes, rates.items(), strict=True):
         for row, (change, turns) in enumerate(changes.items()):
@@ -55,6 +56,37 @@ def training_speeds(title: str, rates: Mapping[str, Mapping[str, Sequence[float]
     keys = {"same updates": same, "changes what is learned": less}
     handles = [Patch(color=colour, alpha=0.6, label=label) for label, colour in keys.items()]
     fig.legend(handles=handles, loc="outside lower center", ncols=2)
+    return fig
+
+
+def times_to_target(title: str, result: Mapping[str, Any]) -> Figure:
+    """A panel for each task of `benchmarks/time_to_return.py`, with a mark for each seed."""
+    colours = {"defaults": "reference", "RL Zoo": "orange", "SBX": "purple", "recipe": "blue"}
+    fig, axes = figure(title, 2, 2, height=5.8, sharex=True, sharey=True)
+    for ax, (task, by) in zip(axes.flat, result["tasks"].items(), strict=True):
+        for row, (name, colour) in enumerate(colours.items()):
+            runs = by[name]
+            heights = row + np.linspace(-0.25, 0.25, len(runs["seconds"]))
+            for seconds, height, reached in zip(
+                runs["seconds"], heights, runs["reached"], strict=True
+            ):
+                mark = "o" if reached else ">"
+                fill = "full" if reached else "none"
+                ax.plot(seconds, height, mark, ms=5.5, color=COLOURS[colour], fillstyle=fill)
+        ax.set_title(f"{task}\nto {result['targets'][task]}", loc="left", fontsize=11)
+        ax.set(xscale="log", xlim=(0.8, 130), ylim=(len(colours) - 0.5, -0.5))
+        ax.set_xticks([1, 10, 100], ["1", "10", "100"])
+        ax.set_yticks(range(len(colours)), list(colours))
+    for ax in axes[-1]:
+        ax.set_xlabel("seconds (log scale)")
+    grey = COLOURS["grey"]
+    keys = [
+        Line2D([], [], marker="o", ls="", color=grey, label="a seed got there"),
+        Line2D(
+            [], [], marker=">", ls="", color=grey, fillstyle="none", label="it ran out of steps"
+        ),
+    ]
+    fig.legend(handles=keys, loc="outside lower center", ncols=2)
     return fig
 
 
@@ -79,7 +111,7 @@ def leads(result: Mapping[str, Any]) -> Figure:
     rows = [row for row in result["stepping"] if row["n_envs"] == 16]
     cores = result["machine"]["cores"]
     fig, ax = figure(
-        f"GroupedVecEnv wins where a step is brief, and loses where it waits (16 envs, {cores} cores)"
+        f"GroupedVecEnv wins on steps of middling cost, and loses on those that wait (16 envs, {cores} cores)"
     )
     names, values = [row["env"] for row in rows], [row["lead"] for row in rows]
     colours = []
