@@ -52,12 +52,13 @@ def _updates(model: BaseAlgorithm) -> Iterator[str]:
     if isinstance(model, OffPolicyAlgorithm):
         yield (
             f"Make fewer updates: raise train_freq from {vars(model)['train_freq'].frequency}, or "
-            f"add envs and keep gradient_steps. Shrink net_arch too. {_CHANGES_LEARNING}"
+            "add envs and keep gradient_steps. Raise learning_rate with either, and try a smaller "
+            f"net_arch. {_CHANGES_LEARNING}"
         )
     elif hasattr(model, "n_epochs"):
         yield (
             f"Make fewer, larger updates: raise batch_size from {vars(model)['batch_size']}, and "
-            f"learning_rate with it, or lower n_epochs from {model.n_epochs}. {_CHANGES_LEARNING}"
+            f"learning_rate with it. {_CHANGES_LEARNING}"
         )
     else:
         yield f"Make fewer, larger updates: raise n_steps or add envs. {_CHANGES_LEARNING}"
