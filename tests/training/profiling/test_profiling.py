@@ -96,16 +96,23 @@ def test_the_report_names_the_remedies_for_the_part_that_it_found(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "algorithm, setting",
-    [(PPO, "batch_size from 16"), (SAC, "train_freq from 1"), (DQN, "from 4"), (A2C, "n_steps")],
+    "algorithm, settings, advice",
+    [
+        (PPO, {"batch_size": 8}, "batch_size from 8"),
+        (PPO, {}, "already the whole rollout"),
+        (SAC, {}, "train_freq from 1"),
+        (SAC, {"gradient_steps": -1}, "set it to 1"),
+        (DQN, {}, "from 4"),
+        (A2C, {}, "n_steps"),
+    ],
 )
-def test_remedies_for_updates_fit_the_algorithm_and_their_code_runs(algorithm, setting):
+def test_remedies_for_updates_fit_the_algorithm_and_their_code_runs(algorithm, settings, advice):
     def model(**policy):
         env_id = "Pendulum-v1" if algorithm is SAC else "CartPole-v1"
-        return small(algorithm, make_vec_env(env_id, 2), policy=policy)
+        return small(algorithm, make_vec_env(env_id, 2), policy=policy, **settings)
 
     text = " ".join(remedies_for(model(), "gradient updates"))
-    assert setting in text and ("fused" in text) == (algorithm is not A2C)  # which has RMSprop
+    assert advice in text and ("fused" in text) == (algorithm is not A2C)  # which has RMSprop
     if code := re.search(r"policy_kwargs=(.*\)\))", text):
         assert "fused" not in " ".join(remedies_for(model(**eval(code[1])), "gradient updates"))
 

@@ -1,6 +1,7 @@
 """What shortens each part of training, for this model's settings. Lesson 04 measures them."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -48,20 +49,26 @@ def _per_vector_step(model: BaseAlgorithm) -> Iterator[str]:
     yield from _threads(model)
 
 
-def _updates(model: BaseAlgorithm) -> Iterator[str]:
+def _fewer_updates(model: Any) -> str:
     if isinstance(model, OffPolicyAlgorithm):
-        yield (
-            f"Make fewer updates: raise train_freq from {vars(model)['train_freq'].frequency}, or "
-            "add envs and keep gradient_steps. Raise learning_rate with either, and try a smaller "
-            f"net_arch. {_CHANGES_LEARNING}"
-        )
-    elif hasattr(model, "n_epochs"):
-        yield (
-            f"Make fewer, larger updates: raise batch_size from {vars(model)['batch_size']}, and "
-            f"learning_rate with it. {_CHANGES_LEARNING}"
-        )
-    else:
-        yield f"Make fewer, larger updates: raise n_steps or add envs. {_CHANGES_LEARNING}"
+        if model.gradient_steps < 0:
+            return "gradient_steps=-1 makes one for every env step, so set it to 1 and add envs"
+        frequency = vars(model)["train_freq"].frequency
+        return f"raise train_freq from {frequency}, or add envs and keep gradient_steps"
+    if not hasattr(model, "n_epochs"):
+        return "raise n_steps or add envs"
+    if model.batch_size < model.n_steps * model.n_envs:
+        return f"raise batch_size from {model.batch_size}"
+    return "a batch is already the whole rollout, so raise n_steps and batch_size together"
+
+
+def _updates(model: BaseAlgorithm) -> Iterator[str]:
+    yield (
+        f"Make fewer updates: {_fewer_updates(model)}. Raise learning_rate to make up for them. "
+        f"{_CHANGES_LEARNING}"
+    )
+    if isinstance(model, OffPolicyAlgorithm):
+        yield f"Try a smaller net_arch. {_CHANGES_LEARNING}"
     optimizer = getattr(model.policy, "actor", model.policy).optimizer
     if isinstance(optimizer, torch.optim.Adam) and not optimizer.defaults.get("fused"):
         yield (
