@@ -20,11 +20,20 @@ from helpers.runtime.normalizer import Normalizer
 DEFAULT_CLIP, EPSILON = 10.0, 1e-8  # VecNormalize's, which the model does not store
 ROUNDING = float(np.finfo(np.float32).eps)  # the policy's input is stored as float32
 TOLERANCE = 1e-4  # the largest relative error in a standard deviation that counts as exact
+NO_LINE = (
+    "The model's last raw and normalized observations do not lie on a rising line. Most likely it "
+    "trained without VecNormalize, and needs no statistics. Otherwise, another wrapper changed "
+    "them too."
+)
 SEARCH = "Give the env too (env=, or --env), and they can be estimated by playing."
 
 
 class NotInTheModel(ValueError):
     """The model does not hold its statistics, so only a search can estimate them."""
+
+
+class NoLine(NotInTheModel):
+    """An off-policy model's last observations show no sign of `VecNormalize`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,10 +177,6 @@ def _fit(raw: np.ndarray, seen: np.ndarray, clip_obs: float, solved: str) -> Lin
     std = np.divide(x1 - x0, z1 - z0, out=np.ones_like(x0), where=apart)
     misses = np.abs(np.clip(z0 + (raw - x0) / std, -clip_obs, clip_obs) - seen)
     if (std < 0).any() or (apart & (misses > 0.01)).any():
-        raise NotInTheModel(
-            "The model's last raw and normalized observations do not lie on a rising line. Most "
-            "likely it trained without VecNormalize, and needs no statistics. Otherwise, another "
-            f"wrapper changed them too. {SEARCH}"
-        )
+        raise NoLine(f"{NO_LINE} {SEARCH}")
     status = np.where(apart, solved, np.where(inside.any(axis=0), ONE_VALUE, CLIPPED))
     return Lines(x0, z0, std, status)

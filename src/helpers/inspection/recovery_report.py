@@ -38,6 +38,8 @@ class Recovery:
     """The env steps that were taken."""
     interrupted: bool = False
     """Whether Ctrl-C ended the search."""
+    doubt: str = ""
+    """Why the model may need no statistics at all, if there is a reason to think so."""
 
     @property
     def exact_features(self) -> Any:
@@ -67,6 +69,8 @@ class Recovery:
             lines.append(
                 f"{'Stopped after' if self.interrupted else 'Took'} {self.steps:,} env steps."
             )
+        if self.doubt:
+            lines.append(self.doubt)
         return "\n".join(lines)
 
     def _table(self, features: int) -> list[str]:

@@ -174,6 +174,14 @@ def test_bad_input_is_refused(echo_zip, arguments, message):
         recover_statistics(*arguments(echo_zip))
 
 
+@pytest.mark.parametrize("normalized", [False, True])
+def test_a_search_says_when_an_off_policy_model_may_need_no_statistics(normalized):
+    venv = make_vec_env(Echo, 8)
+    model = small(SAC, VecNormalize(venv) if normalized else venv)
+    result = recover_statistics(model, make_vec_env(Echo, 8), 1000, progress=False)
+    assert ("without VecNormalize" in str(result)) != normalized
+
+
 def test_the_command_searches_and_writes_what_sb3_loads(tmp_path, capsys):
     small(A2C, VecNormalize(make_vec_env("CartPole-v1")), 8).save(tmp_path / "model.zip")
     command = ["recover", str(tmp_path / "model.zip"), str(tmp_path / "out.pkl")]

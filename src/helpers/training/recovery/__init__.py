@@ -71,9 +71,11 @@ def recover_statistics(
     if not max_steps >= FEWEST_STEPS:
         raise ValueError(f"max_steps must be {FEWEST_STEPS:,} or more, not {max_steps}.")
 
+    doubt = ""
     try:
         lines, clip_obs = recover.solve(trace, clip_obs)
-    except recover.NotInTheModel:
+    except recover.NotInTheModel as reason:
+        doubt = recover.NO_LINE if isinstance(reason, recover.NoLine) else ""
         lines, clip_obs = {}, clip_obs or recover.DEFAULT_CLIP
     shapes = {key: part.std.shape for key, part in lines.items()}
     layout = Layout(shapes or _normalized_shapes(trace, norm_obs_keys))
@@ -114,6 +116,7 @@ def recover_statistics(
         search.training_score,
         trials.steps,
         interrupted,
+        doubt,
     )
 
 
