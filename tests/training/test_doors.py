@@ -170,7 +170,7 @@ def test_loading_onto_an_env_never_makes_statistics_its_own(algorithm, files):
     model = algorithm.load(files(algorithm) / "model.zip", env())
     report = diagnose(model)
     assert "could not be checked" in report.summary
-    assert any("erases its last input" in line for line in report.unchecked)
+    assert any("last input is gone" in line for line in report.unchecked)
     for venv in (None, env()):
         assert check_path(save_agent(model, "saved", venv))[0].verdict == "cannot tell"
 

@@ -1,16 +1,22 @@
 """Every helper that takes an env names the adapter for a vector env, and works through it."""
 
+from copy import deepcopy
+
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, VecNormalize
 
 import helpers
 from helpers import Normalizer, VectorEnvAdapter, diagnose
+from helpers.training.sb3.stack import share_envs
 from tests.agents import small
 from tests.envs import RandomEnv
+from tools.paths import lessons
+from tools.tidy import read, tags
 
 
 def pendulums(library="gymnasium"):
@@ -87,29 +93,62 @@ class HomeMade(VecEnv):
     """The adapter that merges the two flags. It may copy the observation as the terminal one."""
 
     def __init__(self, envs, terminal=None):
-        self.vector_env, self.terminal = envs, terminal
+        self.envs, self.workers = envs, envs.num_envs  # names that other VecEnvs use for lists
+        self.terminal = terminal
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
 
     def reset(self):
-        return self.vector_env.reset(seed=0)[0]
+        return self.envs.reset(seed=0)[0]
 
     def step_async(self, actions):
         self.actions = actions
 
     def step_wait(self):
-        obs, rewards, terminated, truncated, info = self.vector_env.step(self.actions)
+        obs, rewards, terminated, truncated, info = self.envs.step(self.actions)
         dones, infos = terminated | truncated, [{} for _ in obs]
         for i in np.flatnonzero(dones) if self.terminal else []:
-            infos[i]["terminal_observation"] = info.get("final_obs", obs)[i].copy()
+            infos[i]["terminal_observation"] = deepcopy(info.get("final_obs", obs)[i])
         return obs, rewards, dones, infos
 
     def get_attr(self, name, indices=None):
-        return list(self.vector_env.get_attr(name))
+        return list(self.envs.get_attr(name))
 
     def env_is_wrapped(self, wrapper_class, indices=None):
         return [False] * self.num_envs
 
     close = set_attr = env_method = None
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_each_helper_works_through_a_home_made_adapter(door, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = small(PPO, VecNormalize(VecMonitor(HomeMade(pendulums()))), n_epochs=1)
+    helpers.save_agent(model, "agent")
+    assert DOORS[door](model, VecMonitor(HomeMade(pendulums())))
+
+
+def test_two_adapters_around_one_vector_env_share_it():
+    envs = pendulums()
+    assert share_envs(HomeMade(envs), VectorEnvAdapter(envs))
+    assert not share_envs(HomeMade(envs), VectorEnvAdapter(pendulums()))
+
+
+def test_a_new_model_with_a_new_wrapper_is_healthy():
+    def far_from_zero():
+        return gym.wrappers.TransformObservation(gym.make("Pendulum-v1"), lambda o: o + 99, None)
+
+    model = small(PPO, VecNormalize(make_vec_env(far_from_zero, 2)), steps=0)
+    assert not diagnose(model, steps=40).problems
+
+
+def test_episodes_with_a_discrete_observation_are_watched():
+    def lake():
+        return gym.wrappers.TransformReward(gym.make("FrozenLake-v1"), lambda reward: 1.0)
+
+    sound = diagnose(small(PPO, make_vec_env(lake, 2), steps=0), steps=250)
+    assert not sound.problems and "raised" not in " ".join(sound.unchecked)
+    late = diagnose(small(PPO, HomeMade(SyncVectorEnv([lake] * 2), True), steps=0), steps=250)
+    assert "false-transition" in [finding.code for finding in late.errors]
 
 
 def sparse():
@@ -155,3 +194,20 @@ def test_the_false_transition_of_an_envpool_is_found():
     envs.get_attr = lambda name: [None] * 2
     report = diagnose(small(PPO, HomeMade(envs), steps=0), steps=40)
     assert "false-transition" in [finding.code for finding in report.errors]
+
+
+def test_the_lessons_adapter_takes_an_envpool_with_the_two_changes_that_it_names():
+    cells = read(lessons()[15]).cells
+    code = next(cell.source for cell in cells if "fix" in tags(cell)).split("\nvenv = ")[0]
+    code = code.replace(
+        "obs, _ = self.envs.reset(options", "obs[dones], _ = self.envs.reset(options"
+    )
+    code = code.replace("list(self.envs.get_attr(name))", "[None] * self.num_envs")
+    exec(code, names := {})
+    envs = pendulums("envpool")
+    by_hand, ours = names["Adapter"](envs), VectorEnvAdapter(pendulums("envpool"))
+    envs.reset()  # VectorEnvAdapter makes these two calls to try its pool
+    envs.reset(options={"reset_mask": np.array([True, False])})
+    assert np.array_equal(by_hand.reset(), ours.reset())
+    for actions in np.zeros((12, 2, 1), np.float32):
+        assert np.array_equal(by_hand.step(actions)[0], ours.step(actions)[0])

@@ -351,8 +351,8 @@ class _Pair:
             cause = "they were precomputed"
         elif (trace.on_policy or trace.off_policy) and not trace.seen:
             cause = (
-                "loading a model onto an env erases its last input, so another run's could look "
-                "the same. Run vecnorm check on the files that training saved"
+                "the model's last input is gone, as after loading it onto an env, so another "
+                "run's could look the same. Run vecnorm check on the files that training saved"
             )
         elif trace.on_policy or trace.off_policy:
             cause = "another run of the same length on a similar env would look the same"

@@ -17,7 +17,7 @@ from helpers.training.sb3.pairing import statistics_of
 from helpers.training.sb3.private import trace_of, trained_on_its_env
 from helpers.training.sb3.probe import Probe
 from helpers.training.sb3.rebuild import Recipe, as_code, steps_of
-from helpers.training.sb3.stack import layers, normalizers
+from helpers.training.sb3.stack import layers, local_envs, normalizers
 
 TRAINING = "model.get_env()"
 _SCRATCH_FILE = "current_stats.pkl"  # not a name that holds the only copy of anything
@@ -128,8 +128,7 @@ class Case:
         ]
         refuse_vector_env(eval_env)
         if isinstance(eval_env, gym.Env):
-            held = (vars(layers(role.venv)[-1]).get("envs", []) for role in evals)
-            if not any(env is eval_env for each in held for env in each):
+            if not any(env is eval_env for role in evals for env in local_envs(role.venv)):
                 venv = DummyVecEnv([lambda: eval_env])
                 evals.insert(0, Role(venv, "eval_env", "the eval env", is_plain=True))
         elif isinstance(eval_env, VecEnv):

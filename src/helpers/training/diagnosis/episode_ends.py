@@ -1,6 +1,6 @@
 """The false transition: a home-made VecEnv that passes on a vector env's resetting step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
@@ -36,7 +36,8 @@ class Watcher(VecEnvWrapper):
         self.just_ended = np.array(dones, bool)
         for index in np.flatnonzero(dones):
             if (last := infos[index].get("terminal_observation")) is not None:
-                now, then = as_batch(obs), as_batch(last)
+                then = last if isinstance(last, Mapping) else {None: last}  # it may be a number
+                now = as_batch(obs)
                 if not all(np.array_equal(now[key][index], then[key]) for key in now):
                     self.has_reset_at_once = True
         return obs, rewards, dones, infos
@@ -50,7 +51,7 @@ def check(case: Case, role: Role, watched: Watcher) -> Iterator[Result]:
         return
     name, ends = type(watched.venv).__name__, len(watched.first_rewards)
     if not ends:
-        yield f"How {name} ends episodes: none ended. Pass more steps."
+        yield f"How {name} ends episodes: none ended. Pass more steps, since all envs share them."
         return
     zeros = float(np.mean(np.equal(watched.other_rewards, 0)))
     is_certain = zeros**ends < _UNLIKELY
@@ -60,7 +61,7 @@ def check(case: Case, role: Role, watched: Watcher) -> Iterator[Result]:
         f"In {role.name}, {name} {'resets' if is_certain else 'seems to reset'} an env one step "
         f"late, so SB3 learns from a step whose action was ignored. At none of {ends} episode ends "
         "did it give a new first observation beside terminal_observation. The next step always "
-        f"had a reward of 0, as {zeros:.0%} of the other steps did.",
+        f"had a reward of 0, against {zeros:.0%} of the other steps.",
         fix(
             "Use SB3's own VecEnv around make_env, your function for one env. If you have only a "
             "vector env, reset its finished envs in the same step, as lesson 16 and "

@@ -89,6 +89,8 @@ def _observations(case: Case, role: Role, raw: Batch) -> Iterator[Finding]:
     if role.norm is None:
         return
     stats = statistics_of(role.norm)
+    if stats.untouched and not case.model.num_timesteps:  # training has yet to gather them
+        return
     for finding in constant_features(stats, raw, role.name):
         if finding.severity != "note":
             yield replace(finding, fix=VARY_IT)

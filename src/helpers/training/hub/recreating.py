@@ -11,6 +11,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from helpers.training.sb3.probe import Probe
+from helpers.training.sb3.stack import local_envs
 
 
 def library_class(model: BaseAlgorithm) -> type[BaseAlgorithm]:
@@ -50,7 +51,7 @@ def recreate(base: VecEnv) -> EnvFacts:
     except AttributeError:
         spec = None
     if spec is None:
-        envs = vars(base).get("envs")
+        envs = local_envs(base)
         return EnvFacts(type(envs[0].unwrapped).__name__ if envs else "custom-env")
     added = [each for each in spec.additional_wrappers if each.name != "Monitor"]
     if atari := [each for each in added if each.name == "AtariWrapper"]:  # it lists its parts too

@@ -39,7 +39,8 @@ class Probe:
     def __init__(self, base: VecEnv) -> None:
         self.base = base
         self.env_map = getattr(type(base), "env_map", None)  # as GroupedVecEnv has
-        self.in_workers = isinstance(base, SubprocVecEnv) or bool(vars(base).get("workers"))
+        grouped_workers = self.env_map and vars(base).get("workers")
+        self.in_workers = isinstance(base, SubprocVecEnv) or bool(grouped_workers)
 
     @cached_property
     def closed(self) -> bool:
@@ -49,17 +50,17 @@ class Probe:
     @cached_property
     def dead(self) -> dict[int, int]:
         """The exit code of each worker that has ended although the VecEnv is open."""
-        held = vars(self.base)
-        processes = held.get("processes") or [each.process for each in held.get("workers", [])]
         if self.closed or not self.in_workers:
             return {}
+        held = vars(self.base)
+        processes = held.get("processes") or [each.process for each in held.get("workers", [])]
         return {i: each.exitcode for i, each in enumerate(processes) if not each.is_alive()}
 
     @cached_property
     def obstacle(self) -> str | None:
         """Why the envs cannot be asked anything, if they cannot."""
         if not (self.env_map or isinstance(self.base, DummyVecEnv | SubprocVecEnv)):
-            return f"{type(self.base).__name__} has no known way to look at them safely"
+            return f"they cannot be examined through {type(self.base).__name__}"
         if self.closed or self.dead:
             return "its workers have ended"
         return "a step is under way" if vars(self.base).get("waiting") else None

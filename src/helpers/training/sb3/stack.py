@@ -1,5 +1,8 @@
 """Read a stack of VecEnv wrappers without stepping it or talking to its workers."""
 
+from typing import Any
+
+import gymnasium as gym
 from stable_baselines3.common.vec_env import (
     VecCheckNan,
     VecEnv,
@@ -32,8 +35,18 @@ def describe(venv: VecEnv) -> str:
     return "(".join(names) + ")" * (len(names) - 1)
 
 
+def local_envs(venv: VecEnv) -> list[gym.Env[Any, Any]]:
+    """The envs that the base VecEnv lists as `DummyVecEnv` does. A user's `envs` may be anything."""
+    envs = vars(layers(venv)[-1]).get("envs")
+    return [env for env in envs if isinstance(env, gym.Env)] if isinstance(envs, list) else []
+
+
 def share_envs(first: VecEnv, second: VecEnv) -> bool:
     """Whether stepping one would step an env of the other."""
-    bases = layers(first)[-1], layers(second)[-1]
-    ids = [{id(base), *(id(env.unwrapped) for env in vars(base).get("envs", []))} for base in bases]
-    return bool(ids[0] & ids[1])
+    return bool(_simulators(first) & _simulators(second))
+
+
+def _simulators(venv: VecEnv) -> set[int]:
+    base = layers(venv)[-1]
+    adapted = [each for each in vars(base).values() if isinstance(each, gym.vector.VectorEnv)]
+    return {id(base), *(id(env.unwrapped) for env in [*local_envs(base), *adapted])}

@@ -14,8 +14,8 @@ Info = dict[str, Any]
 Batch = dict[Any, np.ndarray]  # an array for each key of the observation, or one under None
 _NO_PARTIAL_RESET = (
     "{} cannot reset one env alone, so the step after each episode would be a false transition. "
-    "Make it with autoreset_mode='SameStep' if it has that option, or use "
-    "gym.make_vec(..., vectorization_mode='sync') with no vector wrapper around it."
+    "Use gym.make_vec(..., vectorization_mode='sync') with no vector wrapper around it, and "
+    "normalize with VecNormalize. Or make it with autoreset_mode='SameStep', if it has that option."
 )
 
 
