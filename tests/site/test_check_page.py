@@ -137,6 +137,10 @@ def test_the_report_fits_a_phone_and_has_no_serious_axe_finding(page):
     choose(page, MODEL, STATS, DQN)
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.wait_for_function(  # the theme gives out its tab stops a moment after a resize
+        "[...document.querySelectorAll('#checker pre')]"
+        ".every(each => each.scrollWidth <= each.clientWidth || each.tabIndex === 0)"
+    )
     found = Axe().run(page, "#checker", {"preload": False}).response["violations"]
     page.set_viewport_size({"width": 1280, "height": 800})
     assert not [each for each in found if each["impact"] in ("serious", "critical")]
