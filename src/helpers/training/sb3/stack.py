@@ -48,5 +48,6 @@ def share_envs(first: VecEnv, second: VecEnv) -> bool:
 
 def _simulators(venv: VecEnv) -> set[int]:
     base = layers(venv)[-1]
-    adapted = [each for each in vars(base).values() if isinstance(each, gym.vector.VectorEnv)]
-    return {id(base), *(id(env.unwrapped) for env in [*local_envs(base), *adapted])}
+    envs: list[Any] = local_envs(base)
+    envs += [each for each in vars(base).values() if isinstance(each, gym.vector.VectorEnv)]
+    return {id(base), *(id(env.unwrapped) for env in envs)}
