@@ -27,7 +27,7 @@ POSITIONER_PPO: dict[str, Any] = dict(
 HOLDING_PPO: dict[str, Any] = POSITIONER_PPO | dict(
     n_steps=40, batch_size=320, n_epochs=8, policy_kwargs=dict(net_arch=[32])
 )
-"""PPO settings that also learn to stay on the target, in 9,600 steps with `terminate=False`."""
+"""PPO settings that also learn to stay on the target, in 12,800 steps with `terminate=False`."""
 
 
 class Positioner(gym.Env[np.ndarray, np.ndarray]):
