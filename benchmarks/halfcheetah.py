@@ -9,9 +9,11 @@ Uses RL Zoo's settings and one torch thread. It saves a checkpoint every 51,200 
 
 import json
 import time
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+import contenders
 import numpy as np
 import torch
 from record import record
@@ -27,24 +29,9 @@ ENV_ID = "HalfCheetah-v5"
 STEPS = 1_000_000
 CHECKPOINT_EVERY = 51_200
 FOLDER = Path("_build/halfcheetah")
-ZOO: dict[str, Any] = dict(
-    n_steps=512,
-    batch_size=64,
-    n_epochs=20,
-    gamma=0.98,
-    gae_lambda=0.92,
-    learning_rate=2.0633e-5,
-    ent_coef=0.000401762,
-    clip_range=0.1,
-    max_grad_norm=0.8,
-    vf_coef=0.58096,
-    policy_kwargs=dict(
-        net_arch=dict(pi=[256, 256], vf=[256, 256]),
-        activation_fn=torch.nn.ReLU,
-        log_std_init=-2,
-        ortho_init=False,
-    ),
-)
+ZOO = deepcopy(contenders.ZOO["PPO, HalfCheetah"])
+del ZOO["normalize"]  # `start` makes the wrapper
+ZOO["policy_kwargs"]["activation_fn"] = torch.nn.ReLU
 
 
 def start() -> tuple[PPO, VecNormalize, dict[str, Any]]:
