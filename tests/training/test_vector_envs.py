@@ -133,6 +133,12 @@ def test_two_adapters_around_one_vector_env_share_it():
     assert not share_envs(HomeMade(envs), VectorEnvAdapter(pendulums()))
 
 
+def test_envs_that_are_held_in_a_tuple_can_be_shared():
+    first, second = (DummyVecEnv([RandomEnv]) for _ in range(2))
+    second.envs = tuple(first.envs)
+    assert share_envs(first, second)
+
+
 def test_a_new_model_with_a_new_wrapper_is_healthy():
     def far_from_zero():
         return gym.wrappers.TransformObservation(gym.make("Pendulum-v1"), lambda o: o + 99, None)

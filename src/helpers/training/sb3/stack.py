@@ -1,5 +1,6 @@
 """Read a stack of VecEnv wrappers without stepping it or talking to its workers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -38,7 +39,7 @@ def describe(venv: VecEnv) -> str:
 def local_envs(venv: VecEnv) -> list[gym.Env[Any, Any]]:
     """The envs that the base VecEnv lists as `DummyVecEnv` does. A user's `envs` may be anything."""
     envs = vars(layers(venv)[-1]).get("envs")
-    return [env for env in envs if isinstance(env, gym.Env)] if isinstance(envs, list) else []
+    return [env for env in envs if isinstance(env, gym.Env)] if isinstance(envs, Sequence) else []
 
 
 def share_envs(first: VecEnv, second: VecEnv) -> bool:
