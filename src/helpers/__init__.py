@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from helpers.training.vec_envs.adapter import VectorEnvAdapter as VectorEnvAdapter
     from helpers.training.vec_envs.grouped import GroupedVecEnv as GroupedVecEnv
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _MODULES = {
     "Normalizer": "runtime.normalizer",

@@ -3,6 +3,7 @@
 from helpers.runtime.extras import needs_extra
 
 with needs_extra("helpers.teaching"):
+    from helpers.teaching.evidence import interval, iqm
     from helpers.teaching.explorer import explore
     from helpers.teaching.figures import COLOURS, figure, film, show, table
     from helpers.teaching.lesson import recorded, seeds, start
@@ -13,6 +14,8 @@ __all__ = [
     "explore",
     "figure",
     "film",
+    "interval",
+    "iqm",
     "recorded",
     "seeds",
     "show",

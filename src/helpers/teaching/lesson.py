@@ -1,8 +1,9 @@
 """A lesson's seeds, its folder for files, and the recorded benchmark results."""
 
+import functools
 import json
 import os
-import tempfile
+import secrets
 from pathlib import Path
 from typing import Any
 
@@ -23,22 +24,21 @@ def seeds(count: int) -> list[int]:
     return [int(seed) for seed in np.random.SeedSequence(int(base)).generate_state(count) % 10**8]
 
 
-def start(lesson: str, chdir: bool = False) -> tuple[int, Path]:
-    """Set the plot style, and return the lesson's seed and a new folder under `lesson_files`.
+def start(lesson: str) -> tuple[int, Path]:
+    """Set the plot style, and return the lesson's seed and its folder under `lesson_files`.
 
-    :param chdir: work in that folder, so that a plain file name in the lesson's code replaces no
-        file of the reader's. The folder is then returned as ``Path(".")``.
+    Each kernel gets a new folder, and gets the same one again when the cell is run again.
     """
     use_style()
     torch.set_num_threads(1)  # networks this small run faster, and more repeatably, on one thread
-    parent = Path("lesson_files")
-    if Path.cwd().parent.name == parent.name:  # the cell is being run again
-        parent = Path("..")
-    parent.mkdir(exist_ok=True)
-    folder = parent / Path(tempfile.mkdtemp(prefix=f"{lesson}-", dir=parent)).name
-    if chdir:
-        os.chdir(folder)
-    return seeds(1)[0], Path() if chdir else folder
+    folder = _folder(lesson)
+    folder.mkdir(parents=True, exist_ok=True)
+    return seeds(1)[0], folder
+
+
+@functools.cache
+def _folder(lesson: str) -> Path:
+    return Path("lesson_files") / f"{lesson}-{secrets.token_hex(3)}"
 
 
 def recorded(name: str) -> dict[str, Any]:
