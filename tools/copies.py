@@ -10,7 +10,7 @@ from pathlib import Path
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
-from helpers.inspection.findings import ENTRY_VARIABLE, PAGE
+from helpers.runtime.findings import ENTRY_VARIABLE, PAGE
 from tools import kit_pages
 from tools.address import address
 from tools.paths import ROOT
@@ -32,7 +32,7 @@ def build_wheel(folder: Path) -> Path:
         for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
             shutil.copy(ROOT / name, scratch)
         if where := address():
-            findings = Path(scratch, "src/helpers/inspection/findings.py")
+            findings = Path(scratch, "src/helpers/runtime/findings.py")
             code = findings.read_text("utf-8").replace('SITE = ""', f"SITE = {where.site!r}")
             findings.write_text(code, "utf-8")
         subprocess.run(command, cwd=scratch, check=True, capture_output=True)

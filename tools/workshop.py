@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import nbformat
 
-from helpers.inspection.findings import CODES, PAGE
+from helpers.runtime.findings import CODES, PAGE
 from tools import kit_pages
 from tools.copies import KIT_PAGES, solved, standalone, without
 from tools.paths import BUILD, EXECUTED, HTML, lessons

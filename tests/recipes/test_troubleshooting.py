@@ -13,7 +13,7 @@ from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
-from helpers.inspection.findings import CODES
+from helpers.runtime.findings import CODES
 from tests.scripts import attempt, run, with_settings
 from tools.paths import ROOT
 

@@ -9,7 +9,7 @@ import yaml
 from axe_playwright_python.sync_playwright import Axe
 from bs4 import BeautifulSoup
 
-from helpers.inspection.findings import CODES, PAGE
+from helpers.runtime.findings import CODES, PAGE
 from tools.address import address
 from tools.paths import HTML, ROOT, lessons
 

@@ -14,7 +14,7 @@ import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
-from helpers.inspection.findings import CODES
+from helpers.runtime.findings import CODES
 from tools.paths import lessons
 from tools.tidy import read, tags
 from tools.workshop import KIT
@@ -134,7 +134,7 @@ def lab(tmp_path):
 
 def test_in_jupyterlab_links_from_a_lesson_and_a_report_open_styled_pages(kit, visit, tmp_path):
     notebook = read(next(kit.glob("learner/12_*.ipynb")))
-    report = "from helpers.inspection.findings import Finding\nFinding('stats-new', 'note', '')"
+    report = "from helpers.runtime.findings import Finding\nFinding('stats-new', 'note', '')"
     notebook.cells[2:] = [nbformat.v4.new_code_cell(report)]
     nbformat.write(notebook, kit / "learner/links.ipynb")
     with jupyterlab(kit, "learner/links.ipynb", tmp_path) as url:

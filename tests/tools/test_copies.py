@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from helpers.inspection.findings import ENTRY_VARIABLE, Finding
+from helpers.runtime.findings import ENTRY_VARIABLE, Finding
 from tools.address import address
 from tools.copies import build_wheel, standalone
 from tools.paths import lessons
@@ -45,7 +45,7 @@ def test_a_standalone_lesson_has_no_relative_link(site):
 def test_reports_of_a_published_wheel_link_to_its_site(tmp_path, monkeypatch):
     monkeypatch.setenv("BOOK_REPOSITORY", "one/book")
     monkeypatch.setenv("PYTHONPATH", str(build_wheel(tmp_path)))
-    code = "from helpers.inspection.findings import Finding as F; f = F('stats-new', 'note', '')"
+    code = "from helpers.runtime.findings import Finding as F; f = F('stats-new', 'note', '')"
     command = [sys.executable, "-c", f"{code}; print(f, f._repr_html_())"]
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     url = "https://one.github.io/book/book/troubleshooting.html#stats-new"

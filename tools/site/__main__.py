@@ -10,7 +10,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from helpers.inspection.findings import PAGE
+from helpers.runtime.findings import PAGE
 from tools.address import address
 from tools.copies import build_wheel, standalone, with_solutions_as_text, without
 from tools.paths import BUILD, EXECUTED, HTML, ROOT, lessons

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from helpers.inspection.findings import RECOVER, VARY_IT, Finding, Report, Result, fix
 from helpers.inspection.locate import AgentFiles, listed, open_agent, with_zip
 from helpers.inspection.rules.evidence import Statistics
 from helpers.inspection.rules.soundness import constant_features, damage, normalized_images
@@ -17,6 +16,7 @@ from helpers.inspection.saved.folder import written_folder
 from helpers.inspection.saved.model_zip import ModelZip, is_unzipped_model, models_in, visible
 from helpers.inspection.saved.stats_file import StatsFile
 from helpers.runtime.files import StrPath
+from helpers.runtime.findings import RECOVER, VARY_IT, Finding, Report, Result, fix
 
 MAX_DEPTH = 3  # RL Zoo's models lie in logs/<algorithm>/<run>/
 MAX_FOLDERS, MAX_MODELS = 2000, 200

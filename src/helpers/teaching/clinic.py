@@ -8,7 +8,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import KVWriter, Logger
 from stable_baselines3.common.vec_env import VecNormalize
 
-from helpers.inspection.findings import Report
+from helpers.runtime.findings import Report
 from helpers.teaching.envs.fan import Fan, make_logs
 from helpers.teaching.figures import show_html
 

@@ -22,7 +22,7 @@ from stable_baselines3.common.vec_env import (
 )
 
 from helpers import FrozenNormalize, Normalizer
-from helpers.inspection.findings import CODES
+from helpers.runtime.findings import CODES
 from tests.agents import small
 from tests.envs import RandomEnv
 from tests.training.diagnosis.setups import (

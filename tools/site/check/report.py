@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from helpers.inspection.check import check_files, check_path
-from helpers.inspection.findings import Report
 from helpers.inspection.recover import recover_from_zip
 from helpers.runtime import stats_format
+from helpers.runtime.findings import Report
 from helpers.runtime.normalizer import Normalizer
 
 MAX_FEATURES = 400  # rows of one table. The download has them all

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from helpers.inspection.findings import Severity
 from helpers.inspection.rules.evidence import Trace, feature, parts_of, same_batch
+from helpers.runtime.findings import Severity
 
 DEFAULT_CLIP = 10
 FAR_BEYOND_CLIP = 50  # a raw value this large cannot have moved to within the clip in one step

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from helpers.inspection.findings import Finding
 from helpers.inspection.rules.evidence import Batch, Statistics, feature, is_clip_box, parts_of
+from helpers.runtime.findings import Finding
 from helpers.runtime.moments import Moments
 
 # An outlier blows a standard deviation up to many times a feature's ordinary size.

@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from helpers.inspection.findings import Finding, Result, Severity, Undecided
 from helpers.inspection.rules import evidence, need
 from helpers.inspection.rules.evidence import Statistics, Trace
+from helpers.runtime.findings import Finding, Result, Severity, Undecided
 
 # The first four are in standard deviations.
 SAME_INPUT = 1e-4  # float32 rounding stays well below it

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from helpers.inspection.findings import Report, Result
+from helpers.runtime.findings import Report, Result
 from helpers.training.diagnosis import arithmetic, envs, evaluating, playing, statistics, wrappers
 from helpers.training.diagnosis.case import Case
 

@@ -9,7 +9,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import TrainFreq
 
 from helpers import SyncedEvalCallback
-from helpers.inspection.findings import Finding, Result, fix
+from helpers.runtime.findings import Finding, Result, fix
 from helpers.training.diagnosis.case import Case
 
 FEW_ROLLOUTS = 10

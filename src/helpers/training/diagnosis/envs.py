@@ -6,7 +6,7 @@ from functools import partial
 import gymnasium as gym
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
-from helpers.inspection.findings import Finding, Result, fix
+from helpers.runtime.findings import Finding, Result, fix
 from helpers.training.diagnosis import questions
 from helpers.training.diagnosis.case import NEW_MODEL, Case, Role
 from helpers.training.sb3.private import pending_seeds

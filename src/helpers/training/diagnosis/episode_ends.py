@@ -7,8 +7,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv,
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from helpers import GroupedVecEnv, VectorEnvAdapter
-from helpers.inspection.findings import Finding, Result, fix
 from helpers.inspection.rules.evidence import as_batch
+from helpers.runtime.findings import Finding, Result, fix
 from helpers.training.diagnosis.case import Case, Role
 from helpers.training.sb3.stack import layers
 

@@ -6,8 +6,8 @@ from itertools import zip_longest
 from stable_baselines3.common.callbacks import CheckpointCallback, EvalCallback
 from stable_baselines3.common.vec_env import VecNormalize
 
-from helpers.inspection.findings import Finding, Result, fix
 from helpers.inspection.rules.evidence import unequal_settings
+from helpers.runtime.findings import Finding, Result, fix
 from helpers.runtime.spaces import describe_space
 from helpers.training.diagnosis.case import Case, Role
 from helpers.training.diagnosis.wrappers import constructor

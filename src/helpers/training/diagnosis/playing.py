@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from helpers.inspection.findings import VARY_IT, Finding, Result, fix
 from helpers.inspection.rules.evidence import Batch, Statistics, as_batch, feature, misfit
 from helpers.inspection.rules.soundness import constant_features
+from helpers.runtime.findings import VARY_IT, Finding, Result, fix
 from helpers.training.diagnosis import episode_ends
 from helpers.training.diagnosis.case import Case, Role
 from helpers.training.diagnosis.statistics import load

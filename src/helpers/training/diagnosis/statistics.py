@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
 
-from helpers.inspection.findings import RECOVER, VARY_IT, Finding, Result, fix
 from helpers.inspection.rules.evidence import Statistics
 from helpers.inspection.rules.soundness import constant_features, damage
 from helpers.inspection.rules.verdict import Verdict, judge
+from helpers.runtime.findings import RECOVER, VARY_IT, Finding, Result, fix
 from helpers.training.diagnosis.case import Case, Role
 from helpers.training.sb3 import pairing
 from helpers.training.sb3.inside import FROZEN, inner_wrapper

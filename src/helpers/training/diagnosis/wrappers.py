@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
 
-from helpers.inspection.findings import Finding, Result, fix
 from helpers.inspection.rules.evidence import parts_of
 from helpers.inspection.rules.soundness import normalized_images
+from helpers.runtime.findings import Finding, Result, fix
 from helpers.runtime.spaces import describe_space
 from helpers.training.diagnosis import questions
 from helpers.training.diagnosis.case import NEW_MODEL, Case, Role

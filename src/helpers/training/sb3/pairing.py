@@ -9,12 +9,12 @@ from weakref import WeakKeyDictionary
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from helpers.inspection.findings import RECOVER
 from helpers.inspection.locate import AgentFiles, listed
 from helpers.inspection.rules.evidence import Statistics, as_batch
 from helpers.inspection.rules.verdict import Answer, Known, Verdict, judge
 from helpers.inspection.saved.stats_file import StatsFile
 from helpers.runtime import stats_format
+from helpers.runtime.findings import RECOVER
 from helpers.runtime.normalizer import Normalizer
 from helpers.training.sb3.inside import inner_statistics, inner_wrapper
 from helpers.training.sb3.private import trace_of, trained_on_its_env
