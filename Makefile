@@ -3,16 +3,21 @@ PYTHON ?= python3
 RUN := .venv/bin/python -m
 READY := .venv/installed
 
-.PHONY: book test lint-js lab workshop test-install test-colab test-oldest test-rerun clean
+.PHONY: book quick test lint lint-js lab workshop test-install test-colab test-oldest test-rerun clean
 
 book: $(READY)
 	@$(RUN) tools.execute
 	@$(RUN) tools.site
 
-test: $(READY) lint-js
+lint: $(READY) lint-js
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+
+quick: lint
+	$(RUN) pytest -m "not built and not slow"
+
+test: lint
 	$(RUN) pytest -m "not built"
 	$(RUN) tools.execute
 	$(RUN) tools.site
@@ -27,7 +32,7 @@ lint-js:
 endif
 
 lab: $(READY)
-	$(RUN) jupyterlab --LabApp.default_url=/lab/tree/notebooks/01_vec_env_basics.ipynb
+	$(RUN) jupyterlab --LabApp.default_url=/lab/tree/notebooks/00_tour.ipynb
 
 workshop: book
 	@$(RUN) tools.workshop

@@ -18,9 +18,8 @@ from pathlib import Path
 NEEDS = {
     "every lesson": "vecenv-book numpy torch gymnasium stable-baselines3 sb3-contrib matplotlib "
     "ipywidgets joblib tqdm jupyterlab",
-    "lesson 10": "onnx onnxruntime",
+    "lesson 10": "onnx onnxruntime onnxscript",
     "lesson 11": "huggingface-hub",
-    "lesson 15": "distributed",
 }
 TRIAL = """
 from stable_baselines3 import PPO

@@ -1,5 +1,6 @@
 """The copies of a lesson that leave the checkout: to download, for Colab, and for a workshop."""
 
+import hashlib
 import re
 import shutil
 import subprocess
@@ -37,6 +38,11 @@ def build_wheel(folder: Path) -> Path:
             findings.write_text(code, "utf-8")
         subprocess.run(command, cwd=scratch, check=True, capture_output=True)
     return next(folder.glob("*.whl"))
+
+
+def address_with_hash(wheel: Path, folder: str) -> str:
+    """The address of `wheel` in the web's `folder`. From it, pip installs these bytes or nothing."""
+    return f"{folder}{wheel.name}#sha256={hashlib.sha256(wheel.read_bytes()).hexdigest()}"
 
 
 def without(tag: str, notebook: NotebookNode) -> NotebookNode:

@@ -25,6 +25,21 @@ _LIST_MODULES = """
 import sys
 print(*(module.__name__ for name, module in list(sys.modules.items()) if name.startswith("helpers.")))
 """
+# On a machine with a GPU, SB3 picks it for a small on-policy network and then warns of that choice.
+_AS_WITH_A_GPU = """
+def _as_with_a_gpu():
+    import warnings
+    from stable_baselines3.common.base_class import BaseAlgorithm
+
+    def init(self, *args, __init=BaseAlgorithm.__init__, **kwargs):
+        __init(self, *args, **kwargs)
+        if kwargs.get("device") == "auto" and self.policy_class.__name__ == "ActorCriticPolicy":
+            warnings.warn('With a GPU, SB3 would warn about the device. Pass device="cpu".')
+
+    BaseAlgorithm.__init__ = init
+
+_as_with_a_gpu()
+"""
 
 
 class LessonFailed(Exception):
@@ -32,14 +47,21 @@ class LessonFailed(Exception):
 
 
 def run_notebook(
-    lesson: Path, python: Path | str = sys.executable, env: Mapping[str, str] = {}
+    lesson: Path,
+    python: Path | str = sys.executable,
+    env: Mapping[str, str] = {},
+    first: str = "",
 ) -> NotebookNode:
-    """Run `lesson` in an empty folder, and return it with outputs, and what the run took."""
+    """Run `lesson` in an empty folder, and return it with outputs, and what the run took.
+
+    :param first: code to run in the kernel before the lesson.
+    """
     with (
         tempfile.TemporaryDirectory() as scratch,
         tempfile.TemporaryFile("w+", errors="replace") as log,
     ):
         staged, notebook = Path(scratch) / lesson.name, read(lesson)
+        notebook.cells.insert(0, nbformat.v4.new_code_cell(first))
         notebook.cells.append(nbformat.v4.new_code_cell(_LIST_MODULES))
         nbformat.write(notebook, staged)
         command = [str(python), "-m", "pytest", "--nbmake", "--overwrite", "--nbmake-timeout=900"]
@@ -57,6 +79,7 @@ def run_notebook(
             log.seek(0)
             raise LessonFailed(f"{lesson.name} failed:\n{log.read()[-6000:]}")
         notebook = read(staged)
+    del notebook.cells[0]
     loaded = notebook.cells.pop().outputs[-1].text.split()
     for cell in notebook.cells:
         for output in cell.get("outputs", []):
@@ -101,7 +124,8 @@ def execute(lesson: Path, folder: Path = EXECUTED, root: Path = ROOT, force: boo
     ran = done is None or force or done.metadata["run"]["fingerprint"] != mark
     if done is None or ran:
         target.unlink(missing_ok=True)
-        done = run_notebook(lesson, env={"BOOK_STATIC": "1"})
+        first = _AS_WITH_A_GPU if "stable_baselines3" in code_of(lesson) else ""
+        done = run_notebook(lesson, env={"BOOK_STATIC": "1"}, first=first)
         require_seen(done.metadata["run"]["modules"], lesson, root)
     notebook = read(lesson)  # its prose may be newer than the outputs
     code = ([cell for cell in each.cells if cell.cell_type == "code"] for each in (notebook, done))

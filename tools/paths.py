@@ -15,9 +15,13 @@ def lessons() -> list[Path]:
     return sorted(NOTEBOOKS.glob("[0-9][0-9]_*.ipynb"))
 
 
+def lesson_numbered(number: int | str) -> Path:
+    """The lesson with this number."""
+    for path in NOTEBOOKS.glob(f"{int(number):02}_*.ipynb"):
+        return path
+    raise SystemExit(f"There is no lesson {number}.")
+
+
 def lessons_numbered(numbers: list[int]) -> list[Path]:
     """The lessons that a command line names, or all if it names none."""
-    chosen = [path for path in lessons() if not numbers or int(path.name[:2]) in numbers]
-    if len(chosen) < len(set(numbers)):
-        raise SystemExit(f"There is no such lesson among {numbers}.")
-    return chosen
+    return [lesson_numbered(number) for number in numbers] or lessons()

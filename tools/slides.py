@@ -17,6 +17,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from tools.answers import Answer, answers, title
 from tools.paths import ROOT
 from tools.tidy import tags
 
@@ -62,16 +63,15 @@ def reveal_files() -> list[Path]:
 
 
 def slides(notebook: NotebookNode) -> list[Slide]:
-    """The question, the marked slides, the exercises, the answer and the key points, in order."""
+    """The questions, the marked slides, the exercises, the answers and the key points, in order."""
     cells = [cell for cell in notebook.cells if "claim" not in tags(cell)]
-    title, _, opening = cells[0].source.partition("\n")
-    question, _, rest = opening.partition("\n> ")
-    found = [Slide(title.removeprefix("# "), f'{_prose(question)}<p class="keys">{_KEYS}</p>')]
+    questions = "\n".join(f"- {each.question}" for each in answers(notebook))
+    found = [Slide(title(notebook), f'{_prose(questions)}<p class="keys">{_KEYS}</p>')]
     section = ""
     for index, cell in enumerate(cells):
         if "key-points" in tags(cell):
             points = re.findall(r"^(?:- |  ).*", cell.source.split("## Sources")[0], re.MULTILINE)
-            found.append(_short_answer(question, "> " + rest.split("\n\n")[0]))
+            found += [_short_answer(each) for each in answers(notebook)]
             found.append(Slide("Key points", _prose("\n".join(points)), section="Key points"))
         elif "exercise" in tags(cell):
             found.append(_exercise(cells[:index], cells[index:]))
@@ -142,15 +142,12 @@ def _exercise(before: list[NotebookNode], after: list[NotebookNode]) -> Slide:
     stub = _code(_CHECK.sub("", after[0].source)) if _TO_REPAIR.search(after[0].source) else ""
     following = next(cell.source for cell in after if cell.cell_type == "markdown")
     notes = _code(after[1].source) + _prose(_HEADING.split(following)[0])
-    title = re.sub(r"^(\d+)\.", r"Exercise \1.", heading)
-    return Slide(title, _prose(task) + stub, notes, section=heading)
+    named = re.sub(r"^(\d+)\.", r"Exercise \1.", heading)
+    return Slide(named, _prose(task) + stub, notes, section=heading)
 
 
-def _short_answer(question: str, answer: str) -> Slide:
-    """The answer under its question, less the sentences that only point to other pages."""
-    lines = [line for line in answer.splitlines() if not _LINK.search(line)]
-    body = _prose(question) + _prose("\n".join(lines).replace("**Short answer.**", ""))
-    return Slide("The short answer", body, layout="answer")
+def _short_answer(answer: Answer) -> Slide:
+    return Slide(answer.question, _prose(answer.text), layout="answer", section="Short answers")
 
 
 def _prose(source: str) -> str:

@@ -13,18 +13,20 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
+import helpers
 from tools.paths import ROOT, lessons
 from tools.sentences import one_sentence_to_a_line
 
 _MODULES_OF_EXTRA = {
     "lessons": "stable_baselines3 sb3_contrib ipywidgets matplotlib joblib tqdm",
-    "onnx": "onnx onnxruntime",
+    "onnx": "onnx onnxruntime onnxscript",
     "dask": "distributed",
     "hub": "huggingface_hub",
 }
 # For each tag that folds a cell: what the site hides, the site's button, and Colab's title.
 _FOLDED = {
     "setup": ("hide-cell", "Show the installer", "Set-up: run this cell first"),
+    "install": ("hide-cell", "Show the installer", "Set-up: run this cell first"),
     "solution": ("hide-cell", "Show the solution", "Solution"),
     "plot": ("hide-input", "Show the plotting code", "Draw the figure"),
     "harness": ("hide-input", "Show the code that runs the experiment", "Run the experiment"),
@@ -48,6 +50,7 @@ def install_code(extras: tuple[str, ...]) -> str:
     """The set-up cell, laid out as the formatter would."""
     code = (ROOT / "tools" / "setup_cell.txt").read_text("utf-8")
     code = code.replace("{needs}", " ".join(_MODULES_OF_EXTRA[extra] for extra in extras))
+    code = code.replace("{version}", helpers.__version__)
     ruff = [sys.executable, "-m", "ruff", "format", "-"]
     code = code.replace("{extras}", ",".join(extras))
     return subprocess.run(

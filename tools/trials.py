@@ -19,10 +19,10 @@ from pathlib import Path
 
 import nbformat
 
-from tools.copies import build_wheel, standalone
+from tools.copies import address_with_hash, build_wheel, standalone
 from tools.execute import LessonFailed, run_notebook
-from tools.paths import ROOT, lessons, lessons_numbered
-from tools.tidy import read, tags
+from tools.paths import ROOT, lesson_numbered, lessons_numbered
+from tools.tidy import read
 
 # From the list in googlecolab/backend-info, at commit 003ff57 of autumn 2026.
 # Its torch, 2.11, and its Python, 3.13, are not matched.
@@ -130,7 +130,9 @@ def install(scratch: Path) -> None:
             f"vecenv-book[lessons] @ {source}",
             *pinned("torch", "nbmake"),
         )
-        lesson = lessons()[3 if number else 0]  # lesson 04 reads the results that the package ships
+        lesson = lesson_numbered(
+            4 if number else 1
+        )  # lesson 04 reads the results that the package ships
         run_notebook(lesson, python)
         print(f"vecnorm, Policy and {lesson.stem} work.", flush=True)
 
@@ -146,7 +148,7 @@ def colab(scratch: Path, chosen: list[Path]) -> None:
         site = f"http://127.0.0.1:{server.server_port}/"
         notebooks = {}
         for lesson in reversed(chosen):  # no lesson may lean on an earlier one
-            notebook = standalone(lesson, site, site + wheel.name, claims=True)
+            notebook = standalone(lesson, site, address_with_hash(wheel, site), claims=True)
             notebook.cells.insert(0, nbformat.v4.new_code_cell(AS_IN_COLAB))
             notebook.cells.append(nbformat.v4.new_code_cell(NOTHING_HEAVY))
             notebooks[scratch / lesson.name] = notebook
@@ -186,8 +188,6 @@ def rerun(scratch: Path, chosen: list[Path]) -> None:
     notebooks = {scratch / lesson.name: read(lesson) for lesson in chosen}
     for notebook in notebooks.values():
         code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-        # The imports go last: they make a new folder, which would hide what the first run left.
-        code.sort(key=lambda cell: "imports" in tags(cell))
         notebook.cells += [nbformat.v4.new_code_cell(cell.source) for cell in code]
     run_all(notebooks)
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from helpers.teaching.live import calculators
 from tests.site.widgets import output_of, page_with
 from tools.fingerprint import code_of
-from tools.paths import HTML, lessons
+from tools.paths import HTML, lesson_numbered
 
 pytestmark = pytest.mark.built
 CALCULATORS = {
@@ -21,7 +21,7 @@ CALCULATORS = {
 
 
 def from_lesson(name):
-    lesson, namespace = lessons()[CALCULATORS[name][0] - 1], {"math": math}
+    lesson, namespace = lesson_numbered(CALCULATORS[name][0]), {"math": math}
     nodes = ast.parse(code_of(lesson)).body
     definition = next(node for node in nodes if getattr(node, "name", None) == name)
     exec(ast.unparse(definition), namespace)
@@ -132,6 +132,6 @@ def test_an_unknown_starting_number_is_refused():
 
 @pytest.mark.parametrize("name", CALCULATORS)
 def test_the_lessons_page_has_its_calculator(name, visit):
-    lesson = lessons()[CALCULATORS[name][0] - 1]
+    lesson = lesson_numbered(CALCULATORS[name][0])
     page = visit((HTML / "notebooks" / f"{lesson.stem}.html").as_uri())
     expect(page.locator("live-calculator .details > :first-child")).to_be_visible()

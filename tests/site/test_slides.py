@@ -99,6 +99,23 @@ def test_a_laboratory_still_fits_when_every_choice_has_a_result(lesson, widget, 
     assert len(choices) > 4 and not faults(page)
 
 
+def test_the_speakers_notes_open_on_the_slide_that_is_showing(site, visit):
+    page = visit(f"{site}slides/{lessons()[1].stem}.html#/4")
+    with page.expect_popup() as popup:
+        page.keyboard.press("s")
+    shown = popup.value.frame_locator("#current-slide iframe").locator(".present h2")
+    expect(shown).to_have_text(page.locator(".present h2").inner_text(), timeout=30_000)
+    expect(page.locator(".slide-number-a")).to_have_text("4")
+
+
+def test_the_right_arrow_moves_on_from_a_button(visit):
+    page = open_at(visit, "06", "live-cartpole")
+    number = int(page.locator(".slide-number-a").inner_text())
+    page.get_by_role("button", name="Pause").click()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".slide-number-a")).to_have_text(str(number + 1))
+
+
 def test_a_plan_cannot_name_a_section_that_has_no_slide():
     with pytest.raises(ValueError, match="no slide under a heading 'Sources'"):
         slide_link("01: Seeding .. Sources")

@@ -8,13 +8,11 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tools.paths import HTML, ROOT, lessons
+from tools.answers import answers
+from tools.paths import HTML, lessons
 from tools.tidy import read
 
 pytestmark = pytest.mark.built
-QUESTIONS = re.findall(
-    r"^- \[(.*)\]\(\.\./(.*)\.ipynb\)", (ROOT / "book/questions.md").read_text("utf-8"), re.M
-)
 
 
 @pytest.mark.parametrize("phone", [False, True])
@@ -31,23 +29,40 @@ def test_the_phone_menu_opens_and_leads_somewhere(site, visit):
     expect(page).to_have_url(re.compile("cheat_sheet"))
 
 
-def test_each_question_is_two_clicks_away(site, visit):
+def test_each_question_is_two_clicks_away_and_opens_on_its_own_answer(site, visit):
     page = visit(site + "book/start.html")
-    assert len(QUESTIONS) >= len(lessons())
-    for question, lesson in QUESTIONS:
-        text = question.replace("`", "")
-        page.goto(site + "book/start.html")
-        page.locator("article").get_by_role("link", name="Find your question").click()
-        page.locator("article").get_by_role(
-            "link", name=re.compile(re.escape(text).replace("'", "."))
-        ).click()
-        expect(page).to_have_url(f"{site}{lesson}.html")
-        expect(page.locator("article blockquote").first).to_contain_text("Short answer")
+    page.locator("article").get_by_role("link", name="Find your question").click()
+    links = page.locator("article li a[href*='notebooks/']")
+    listed = links.evaluate_all("all => all.map(each => [each.href, each.innerText])")
+    assert len(listed) == sum(len(answers(read(lesson))) for lesson in lessons()[1:])
+    for address, question in listed:
+        page.goto(address)
+        expect(page.locator(":target > h3")).to_contain_text(question)
+        expect(page.locator(":target > p").first).to_be_in_viewport()
+
+
+def test_the_sidebar_shows_the_path_first_and_folds_the_rest(site, visit):
+    links = visit(site + "book/start.html").locator(".bd-docs-nav a:visible").all_inner_texts()
+    assert [text[:2] for text in links[1:7]] == ["00", "03", "05", "06", "07", "09"]
+    assert len(links) <= 15
+
+
+def test_a_result_stays_folded_until_the_reader_asks(site, visit):
+    page = visit(site + "notebooks/06_save_and_load.html")
+    result = page.locator("details.result").first
+    expect(result.locator(".cell_output").first).to_be_hidden()
+    result.locator("> summary").click()
+    expect(result.locator(".cell_output").first).to_be_visible()
 
 
 def test_maths_works_from_disk(visit):
     page = visit((HTML / "notebooks/09_inference_by_hand.html").as_uri())
     expect(page.locator(".formula math mfrac").first).to_be_visible()
+
+
+def unfold_results(page):
+    for summary in page.locator("details.result > summary").all():
+        summary.click()
 
 
 def drag_through_every_stop(page, slider, picture):
@@ -65,9 +80,10 @@ def drag_through_every_stop(page, slider, picture):
     assert values == list(range(last, -1, -1)) and len(captions) == last + 1
 
 
-@pytest.mark.parametrize("lesson", lessons(), ids=lambda path: path.stem)
+@pytest.mark.parametrize("lesson", lessons()[1:], ids=lambda path: path.stem)
 def test_every_control_changes_its_figure_and_solutions_are_folded(lesson, visit):
     page = visit((HTML / "notebooks" / f"{lesson.stem}.html").as_uri())
+    unfold_results(page)
     explorers = page.locator(".explorer").all()
     code = [cell.source for cell in read(lesson).cells if cell.cell_type == "code"]
     assert len(explorers) == sum(len(re.findall(r"^explore\(", each, re.M)) for each in code)
@@ -90,6 +106,7 @@ def test_every_control_changes_its_figure_and_solutions_are_folded(lesson, visit
 
 def test_a_slider_answers_to_touch(site, visit):
     page = visit(site + "notebooks/01_vec_env_basics.html", phone=True)
+    unfold_results(page)
     explorer = page.locator(".explorer:has(input)").first
     slider, picture = explorer.locator("input").first, explorer.locator("img:visible")
     before = picture.get_attribute("src")

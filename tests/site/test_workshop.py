@@ -15,7 +15,7 @@ from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
 from helpers.runtime.findings import CODES
-from tools.paths import lessons
+from tools.paths import lesson_numbered, lessons
 from tools.tidy import read, tags
 from tools.workshop import KIT
 
@@ -127,7 +127,7 @@ def jupyterlab(folder, notebook, tmp_path):
 
 @pytest.fixture
 def lab(tmp_path):
-    (tmp_path / "lesson.ipynb").write_bytes(lessons()[0].read_bytes())
+    (tmp_path / "lesson.ipynb").write_bytes(lesson_numbered(1).read_bytes())
     with jupyterlab(tmp_path, "lesson.ipynb", tmp_path) as url:
         yield url
 
@@ -165,7 +165,7 @@ def test_in_jupyterlab_a_slider_redraws_and_solutions_are_folded(browser, lab, v
     page.get_by_text(re.compile(r"\| Idle")).wait_for()
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.get_by_text("Run All Cells", exact=True).click()
-    count = sum("solution" in tags(cell) for cell in read(lessons()[0]).cells)
+    count = sum("solution" in tags(cell) for cell in read(lesson_numbered(1)).cells)
     expect(page.locator(".check", has_text="Correct.")).to_have_count(count, timeout=120_000)
     folded = page.locator(".jp-InputPlaceholder:visible", has_text="Solution")
     expect(folded).to_have_count(count)

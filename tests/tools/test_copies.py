@@ -4,10 +4,13 @@ import sys
 
 import pytest
 
+import helpers
 from helpers.runtime.findings import ENTRY_VARIABLE, Finding
 from tools.address import address
-from tools.copies import build_wheel, standalone
-from tools.paths import lessons
+from tools.copies import address_with_hash, build_wheel, standalone
+from tools.paths import lesson_numbered, lessons
+
+WHEEL = f"vecenv_book-{helpers.__version__}-py3-none-any.whl"
 
 
 @pytest.mark.parametrize(
@@ -58,15 +61,24 @@ def test_a_report_makes_no_link_to_a_site_that_it_does_not_know(monkeypatch):
     assert "href" not in finding._repr_html_() and str(finding).endswith(f"See {finding.entry}")
 
 
-def test_the_set_up_cell_asks_for_the_wheel_or_installs_the_one_it_is_given(tmp_path):
-    def run(wheel):
-        code = standalone(lessons()[0], None, wheel).cells[1].source
-        spy = "import subprocess; subprocess.run = lambda command, **_: exit(command[-1])\n"
-        command = [sys.executable, "-I", "-S", "-c", "from sys import exit\n" + spy + code]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr.strip()
+def set_up(folder, wheel=""):
+    """What a lesson's first cell would install in a bare Python, or why it stops."""
+    code = standalone(lesson_numbered(1), None, wheel).cells[1].source
+    spy = "import subprocess; subprocess.run = lambda command, **_: exit(command[-1])\n"
+    command = [sys.executable, "-I", "-S", "-c", "from sys import exit\n" + spy + code]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stderr.strip()
 
-    assert run("").startswith("Download the vecenv_book wheel")
-    assert run("https://example.org/a.whl") == "vecenv-book[lessons] @ https://example.org/a.whl"
-    (tmp_path / "vecenv_book-1-py3-none-any (1).whl").touch()  # as a browser names a second copy
-    wheel = tmp_path / "lesson_files" / "vecenv_book-1-py3-none-any.whl"
-    assert run("") == f"vecenv-book[lessons] @ {wheel.as_uri()}" and wheel.exists()
+
+def test_the_set_up_cell_takes_the_wheel_of_its_own_version_alone(tmp_path):
+    (tmp_path / "vecenv_book-0.2.0-py3-none-any.whl").touch()
+    assert set_up(tmp_path).startswith(f"This lesson needs {WHEEL}. Download it")
+    (tmp_path / WHEEL.replace(".whl", " (1).whl")).touch()  # as a browser names a second copy
+    wheel = tmp_path / "lesson_files" / WHEEL
+    assert set_up(tmp_path) == f"vecenv-book[lessons] @ {wheel.as_uri()}" and wheel.exists()
+
+
+def test_a_published_lesson_installs_by_hash_and_ignores_a_wheel_nearby(tmp_path):
+    (nearby := tmp_path / WHEEL).write_bytes(b"abc")
+    published = address_with_hash(nearby, "https://example.org/")
+    assert published.startswith(f"https://example.org/{WHEEL}#sha256=ba7816bf")
+    assert set_up(tmp_path, published) == f"vecenv-book[lessons] @ {published}"

@@ -6,7 +6,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from tools.execute import LessonFailed, execute
 from tools.fingerprint import fingerprint
-from tools.paths import ROOT, lessons
+from tools.paths import ROOT, lesson_numbered, lessons
 from tools.tidy import read
 
 
@@ -17,6 +17,7 @@ def lesson(folder, code, prose="Some prose."):
     return folder / "01_a.ipynb"
 
 
+@pytest.mark.slow
 def test_a_lesson_runs_again_for_new_code_and_not_for_new_prose(tmp_path):
     done = tmp_path / "done"
     assert execute(lesson(tmp_path, "print(6 * 7)"), done)
@@ -53,6 +54,14 @@ def test_a_change_reaches_the_lessons_that_use_it(changed, affected, tmp_path, m
     assert {int(p.name[:2]) for p in lessons() if fingerprint(p, tmp_path) != before[p]} == affected
 
 
+@pytest.mark.slow
+def test_a_lesson_that_would_warn_on_a_gpu_fails_without_one(tmp_path):
+    code = "from stable_baselines3 import PPO\nPPO('MlpPolicy', 'CartPole-v1')"
+    with pytest.raises(LessonFailed, match="With a GPU"):
+        execute(lesson(tmp_path, code), tmp_path / "done")
+
+
+@pytest.mark.slow
 def test_a_module_that_the_fingerprint_would_miss_fails_the_lesson(tmp_path):
     hidden = "from importlib import import_module; import_module('helpers' + '.runtime.policy')"
     with pytest.raises(LessonFailed, match="loads .*helpers.runtime.policy"):
@@ -60,6 +69,6 @@ def test_a_module_that_the_fingerprint_would_miss_fails_the_lesson(tmp_path):
 
 
 def test_the_seed_is_part_of_the_fingerprint(monkeypatch):
-    before = fingerprint(lessons()[0], ROOT)
+    before = fingerprint(lesson_numbered(1), ROOT)
     monkeypatch.setenv("BOOK_SEED", "987654")
-    assert fingerprint(lessons()[0], ROOT) != before
+    assert fingerprint(lesson_numbered(1), ROOT) != before

@@ -2,13 +2,13 @@ import pytest
 from markdown_it import MarkdownIt
 from nbformat.v4 import new_code_cell
 
-from tools.paths import lessons
+from tools.paths import lesson_numbered
 from tools.sentences import one_sentence_to_a_line
 from tools.tidy import read, tidy
 
 
 def test_inserting_a_cell_changes_no_other():
-    notebook = read(lessons()[5])
+    notebook = read(lesson_numbered(6))
     before = tidy(notebook).cells
     notebook.cells.insert(3, new_code_cell("print(1)"))
     after = tidy(notebook).cells

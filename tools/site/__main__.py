@@ -9,20 +9,23 @@ from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell
 
 from helpers.runtime.findings import PAGE
 from tools.address import address
-from tools.copies import build_wheel, standalone, with_solutions_as_text, without
+from tools.answers import ANSWERS_HEADING
+from tools.copies import address_with_hash, build_wheel, standalone, with_solutions_as_text, without
 from tools.paths import BUILD, EXECUTED, HTML, ROOT, lessons
 from tools.site.check.build import add_check_page
 from tools.slides import MARK
-from tools.tidy import read
+from tools.tidy import read, tags
 from tools.workshop import pack
 
 STAGE = BUILD / "stage"
 # A finding cannot know where the site is, so its entry becomes a link here.
 _ENTRY = re.compile(rf"{PAGE}#<b>([\w-]+)</b>")
 _ENTRY_LINK = rf'<a href="../{PAGE}#\1">troubleshooting: \1</a>'
+_FOLD = '<details class="result"><summary>Show the experiment and its result</summary>'
 
 
 def for_the_page(lesson: Path) -> NotebookNode:
@@ -31,7 +34,9 @@ def for_the_page(lesson: Path) -> NotebookNode:
     buttons = [f'<a href="{where.colab(lesson.name)}">Open in Colab</a>'] if where else []
     buttons.append(f'<a href="../downloads/{lesson.name}" download>Download the notebook</a>')
     buttons.append('<a href="../book/setup.html">How to run it</a>')
-    notebook.cells[0].source += f'\n\n<p class="buttons">{" ".join(buttons)}</p>'
+    notebook.cells[0].source = notebook.cells[0].source.replace(
+        ANSWERS_HEADING, f'<p class="buttons">{" ".join(buttons)}</p>\n\n{ANSWERS_HEADING}'
+    )
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = MARK.sub("", cell.source)
@@ -45,7 +50,24 @@ def for_the_page(lesson: Path) -> NotebookNode:
             for data in (output.get("data", {}) for output in cell.outputs):
                 if "text/html" in data:
                     data["text/html"] = _ENTRY.sub(_ENTRY_LINK, data["text/html"])
+    notebook.cells = with_results_folded(notebook.cells)
     return notebook
+
+
+def with_results_folded(cells: list[NotebookNode]) -> list[NotebookNode]:
+    """`cells`, with all that follows a Predict folded, up to the next heading or Predict."""
+    shown, is_folding = [], False
+    for cell in cells:
+        is_predict = "predict" in tags(cell)
+        is_heading = cell.cell_type == "markdown" and cell.source.lstrip().startswith("#")
+        if is_folding and (is_predict or is_heading):
+            shown.append(new_markdown_cell("</details>"))
+            is_folding = False
+        shown.append(cell)
+        if is_predict:
+            shown.append(new_markdown_cell(_FOLD))
+            is_folding = True
+    return shown
 
 
 def stage() -> None:
@@ -67,7 +89,8 @@ def add_downloads() -> None:
     folder, where = HTML / "downloads", address()
     wheel = build_wheel(folder)
     shutil.copy(ROOT / "tools" / "check_setup.py", folder)
-    site, source = (where.site, f"{where.site}downloads/{wheel.name}") if where else (None, "")
+    site = where.site if where else None
+    source = address_with_hash(wheel, f"{site}downloads/") if site else ""
     for lesson in lessons():
         copy = with_solutions_as_text(standalone(lesson, site, source))
         nbformat.write(copy, folder / lesson.name)

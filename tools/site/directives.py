@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from html import escape
+from pathlib import Path
 
 import yaml
 from docutils import nodes
@@ -16,9 +17,10 @@ import helpers
 from helpers import teaching
 from helpers.cli import parser
 from tools.address import address
-from tools.paths import EXECUTED, ROOT, lessons
+from tools.answers import answers, minutes, title
+from tools.paths import EXECUTED, ROOT, lesson_numbered, lessons
 from tools.site.live import live_agent
-from tools.slides import slides
+from tools.slides import MARK, slides
 from tools.tidy import read, tags
 
 
@@ -36,21 +38,46 @@ def lesson_output(tag: str) -> str:
     return _html(next(cell for cell in cells if tag in tags(cell)).outputs[0].data["text/html"])
 
 
+def _link(lesson: Path) -> str:
+    return f"[{title(read(lesson))}](../notebooks/{lesson.name})"
+
+
 def lesson_times() -> str:
     """Each lesson's estimated minutes, and what it took to run in this build."""
     rows, total = [], 0.0
     for lesson in lessons():
         notebook = read(EXECUTED / lesson.name)
-        opening, run = notebook.cells[0].source, notebook.metadata["run"]
-        link = f"[{opening.splitlines()[0][2:]}](../notebooks/{lesson.name})"
-        minutes = re.findall(r"About (\d+) minutes", opening)[0]
-        rows.append([link, minutes, f"{run['seconds']:.0f}", f"{run['peak_mib']:,.0f}"])
+        run = notebook.metadata["run"]
+        took = [f"{run['seconds']:.0f}", f"{run['peak_mib']:,.0f}"]
+        rows.append([_link(lesson), str(minutes(notebook)), *took])
         total += run["seconds"]
     header = ["Lesson", "Minutes to work through (estimate)", "Seconds to run", "Peak MiB"]
     note = (
         f"Together they ran in {total / 60:.1f} minutes, on a machine with {os.cpu_count()} cores."
     )
     return f"{_table(header, *rows)}\n\n{note}"
+
+
+def questions(first: str, last: str) -> str:
+    """A link to each short answer of these lessons."""
+    return "\n".join(
+        f"- [{each.question}](../notebooks/{lesson.name}#{each.anchor})"
+        for lesson in lessons()
+        if first <= lesson.name[:2] <= last
+        for each in answers(read(lesson))
+    )
+
+
+def short_answers(reference: str) -> str:
+    """A lesson's short answers, for `02`, or those whose question has a word, for `09:recurrent`."""
+    number, _, word = reference.partition(":")
+    lesson = lesson_numbered(number)
+    chosen = [each for each in answers(read(lesson)) if word in each.question]
+    if not chosen:
+        raise ValueError(f"No question of lesson {number} has the word {word!r}.")
+    text = "\n\n".join(f"**[{each.question}](#{each.anchor})**\n{each.text}" for each in chosen)
+    text = text.replace("](#", f"]({lesson.name}#")
+    return re.sub(r"\]\((\w+\.ipynb)", r"](../notebooks/\1", MARK.sub("", text))
 
 
 def recorded(name: str) -> str:
@@ -68,7 +95,7 @@ def quiz(part: str) -> str:
     inline, blocks = MarkdownIt().renderInline, []
     questions = yaml.safe_load((ROOT / "book" / "quiz.yml").read_text("utf-8"))[part]
     for number, question in enumerate(questions, 1):
-        lesson = lessons()[question["lesson"] - 1].stem
+        lesson = lesson_numbered(question["lesson"]).stem
         more = f'<a href="../notebooks/{lesson}.html">Lesson {lesson[:2]}</a>'
         options = []
         for index, option in enumerate(question["options"]):
@@ -92,7 +119,7 @@ def downloads() -> str:
     buttons = [f'<a href="../downloads/{name}" download>{text}</a>' for name, text in links]
     if where:
         buttons.append(f'<a href="{escape(where.repository)}">The repository</a>')
-    install = f'pip install "./{wheel}[lessons,onnx,dask,hub]" jupyterlab'
+    install = f'pip install "./{wheel}[lessons,onnx,hub]" jupyterlab'
     return _html(f'<p class="buttons">{" ".join(buttons)}</p>') + f"\n\n```bash\n{install}\n```"
 
 
@@ -109,7 +136,7 @@ def slide_link(reference: str) -> str:
     Those are a whole deck, one section and a run of sections, each named by its heading's start.
     """
     number, _, wanted = reference.partition(": ")
-    lesson = lessons()[int(number) - 1]
+    lesson = lesson_numbered(number)
     sections = [slide.section for slide in slides(read(EXECUTED / lesson.name))]
     found = []
     for heading in wanted.split(" .. "):
@@ -148,6 +175,8 @@ DIRECTIVES = {
         lesson_output,
         live_agent,
         lesson_times,
+        questions,
+        short_answers,
         recorded,
         quiz,
         downloads,

@@ -15,12 +15,12 @@ export function defineWidget(name, build) {
       const content = build(JSON.parse(this.dataset.settings ?? ""), this);
       const style = html("style", {}, this.dataset.style ?? "");
       this.attachShadow({ mode: "open" }).append(style, content, html("slot"));
-      // Keys on a control must not reach the shortcuts of a notebook or a slide deck.
+      // Keys that a control uses must not reach the shortcuts of a notebook or a slide deck.
       this.dataset.lmSuppressShortcuts = "true";
       this.addEventListener("keydown", (event) => {
-        if (event.key.startsWith("Arrow") || [" ", "Home", "End"].includes(event.key)) {
-          event.stopPropagation();
-        }
+        const moves = event.key.startsWith("Arrow") || ["Home", "End"].includes(event.key);
+        const isButton = event.composedPath()[0] instanceof HTMLButtonElement;
+        if (event.key === " " || (moves && !isButton)) event.stopPropagation();
       });
     }
   }
