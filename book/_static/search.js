@@ -1,7 +1,7 @@
 // The search page. tools/site/search.py scores every section for every term; this adds the scores up.
 /* global bookIndex, Stemmer */
 
-/** @typedef {{url: string, page: string, title: string, texts: string[]}} Section */
+/** @typedef {{url: string, page: string, title: string, kind: string, texts: string[]}} Section */
 
 const MOST_RESULTS = 15;
 const EXCERPT_LENGTH = 280;
@@ -10,13 +10,29 @@ const WORD = /[a-z][a-z0-9]+/gi;
 const scores = new Map(Object.entries(bookIndex.scores));
 const stemmer = new Stemmer();
 
+/** @type {Set<string>} */
+const filler = new Set(bookIndex.filler);
+// How much each kind of section counts: whoever asks how wants an answer, and the rest have a fault.
+/** @type {Record<string, Record<string, number>>} */
+const WEIGHTS = {
+  question: { answer: 1.4, fault: 1, lesson: 1, reference: 0.8 },
+  symptom: { answer: 1.2, fault: 1.4, lesson: 1, reference: 0.8 },
+};
+const QUESTION = /^\s*(how|what|which|when|where|should|must|do|does|can|is|are)\b/i;
+
 /**
  * Stems, and pairs of neighbouring stems, as `terms` in search.py makes them.
  * @param {string} text
  * @returns {Set<string>}
  */
 function terms(text) {
-  const stems = (text.toLowerCase().match(WORD) ?? []).map((word) => stemmer.stemWord(word));
+  let spelled = text.toLowerCase();
+  for (const [pattern, spelling] of bookIndex.respellings) {
+    spelled = spelled.replace(new RegExp(pattern, "g"), spelling);
+  }
+  const stems = (spelled.match(WORD) ?? [])
+    .map((word) => stemmer.stemWord(word))
+    .filter((stem) => !filler.has(stem));
   const pairs = stems.slice(1).map((stem, before) => `${stems[before]} ${stem}`);
   return new Set([...stems, ...pairs].filter((term) => scores.has(term)));
 }
@@ -32,15 +48,17 @@ function lastMessage(query) {
 
 /**
  * @param {Set<string>} wanted
+ * @param {Record<string, number>} weights
  * @returns {Section[]} the best first
  */
-function rank(wanted) {
+function rank(wanted, weights) {
   /** @type {Map<number, number>} */
   const totals = new Map();
   for (const term of wanted) {
     const list = scores.get(term) ?? [];
     for (let at = 0; at < list.length; at += 2) {
-      totals.set(list[at], (totals.get(list[at]) ?? 0) + list[at + 1]);
+      const score = list[at + 1] * weights[bookIndex.sections[list[at]].kind];
+      totals.set(list[at], (totals.get(list[at]) ?? 0) + score);
     }
   }
   const best = [...totals].sort((a, b) => b[1] - a[1]).slice(0, MOST_RESULTS);
@@ -61,7 +79,7 @@ function excerpt(section, wanted) {
   if (text.length > EXCERPT_LENGTH) text = text.slice(0, EXCERPT_LENGTH).replace(/ \S*$/, " …");
   const paragraph = document.createElement("p");
   for (const piece of text.split(/([a-z][a-z0-9]+)/i)) {
-    const isWanted = wanted.has(stemmer.stemWord(piece.toLowerCase()));
+    const isWanted = [...terms(piece)].some((term) => wanted.has(term));
     paragraph.append(isWanted ? element("mark", { textContent: piece }) : piece);
   }
   return paragraph;
@@ -78,7 +96,7 @@ function element(name, properties) {
 /** @param {string} query */
 function search(query) {
   const wanted = terms(lastMessage(query));
-  const found = rank(wanted);
+  const found = rank(wanted, QUESTION.test(query) ? WEIGHTS.question : WEIGHTS.symptom);
   for (const section of found) {
     const item = document.createElement("li");
     item.append(element("a", { href: section.url, textContent: section.title }));

@@ -19,22 +19,43 @@ from tools.site.sections import Section, sections
 
 # A heading, or the symptom by which a signpost leads to a section, says what the section is about.
 HEADING_WEIGHT = 3
-# Whoever searches usually has a fault, and an entry there answers sooner than a lesson does.
-TROUBLESHOOTING_WEIGHT = 1.4
 # Lower than BM25's usual 0.75, so that a thorough entry is not beaten by a passing remark.
 LENGTH_PENALTY = 0.5
-_QUESTION_WORDS = "can do does did how i me my should what when where which why"
+# Words that readers use for one thing. Pages and queries are both respelled, in this order.
+RESPELLINGS = [
+    (r"(al|or|im|ard|om|el)is(e|ing|ation)", r"\1iz\2"),
+    (r"c\+\+", "cpp"),
+    (r"\benv(ironment)?s?\b", "env"),
+    (r"\bvec(tor|torized)? env\b", "vecenv"),
+    (r"\bstats\b", "statistics"),
+    (r"\bobs\b", "observation"),
+    (r"\beval\b", "evaluate"),
+    (r"\b(lstm|rnn)s?\b", "recurrent"),
+    (r"\bhugging ?face\b", "hub"),
+    (r"\b(unnormalized|unscaled|denormalized?)\b", "raw"),
+    (r"\b(badly|poor|poorly|terribl[ey]|awful|horribl[ey]|garbage|worse)\b", "bad"),
+    (r"\b(test time|production)\b", "inference"),
+    (r"\breload", "load"),
+    (r"\b(lose|losing|deleted)\b", "lost"),
+    (r"\b(continue|continuing|carry on|carries on)\b", "resume"),
+]
+_FILLER_WORDS = (
+    "about actually after all also am any anyone can could did do does from get had has have how "
+    "i just me my need really should so some still them use want way we what when where which why "
+    "would you your"
+)
 _stem = cache(snowballstemmer.stemmer("porter").stemWord)  # the stemmer that Sphinx gives pages
-_FILLER = {_stem(word) for word in [*english_stopwords, *_QUESTION_WORDS.split()]}
+_FILLER = {_stem(word) for word in [*english_stopwords, *_FILLER_WORDS.split()]}
 
 
 def terms(text: str, pairs: bool = True) -> list[str]:
     """The stems of the words, and each pair of neighbours, which favours a message's exact order."""
-    stems = [_stem(word) for word in re.findall(r"[a-z][a-z0-9]+", text.lower())]
-    found = [stem for stem in stems if stem not in _FILLER]
-    if pairs:
-        found += [" ".join(pair) for pair in pairwise(stems) if not _FILLER.issuperset(pair)]
-    return found
+    text = text.lower()
+    for pattern, spelling in RESPELLINGS:
+        text = re.sub(pattern, spelling, text)
+    stems = [_stem(word) for word in re.findall(r"[a-z][a-z0-9]+", text)]
+    stems = [stem for stem in stems if stem not in _FILLER]
+    return stems + [" ".join(pair) for pair in pairwise(stems) if pairs]
 
 
 def index(found: list[Section]) -> dict[str, object]:
@@ -42,22 +63,42 @@ def index(found: list[Section]) -> dict[str, object]:
     corpus = [_terms_of(section) for section in found]
     ranker = bm25s.BM25(b=LENGTH_PENALTY)
     ranker.index(corpus, show_progress=False)
-    weights = [TROUBLESHOOTING_WEIGHT if "troubleshooting" in each.url else 1 for each in found]
     scores: dict[str, list[float]] = {}
     for term in sorted(set().union(*corpus)):
         column = ranker.get_scores([term])
         scores[term] = []
         for number in column.nonzero()[0].tolist():
-            scores[term] += [number, round(float(column[number]) * weights[number], 1)]
+            scores[term] += [number, round(float(column[number]), 1)]
     shown = [
-        {"url": each.url, "page": each.page, "title": each.title, "texts": each.prose or each.code}
+        {
+            "url": each.url,
+            "page": each.page,
+            "title": each.title,
+            "kind": _kind(each),
+            "texts": each.prose or each.code,
+        }
         for each in found
     ]
-    return {"sections": shown, "scores": scores}
+    respellings = [(pattern, new.replace("\\", "$")) for pattern, new in RESPELLINGS]
+    return {
+        "sections": shown,
+        "scores": scores,
+        "respellings": respellings,
+        "filler": sorted(_FILLER),
+    }
+
+
+def _kind(section: Section) -> str:
+    """What sort of reader a section serves. `search.js` weighs it by the sort of query."""
+    if section.url.startswith("book/troubleshooting"):
+        return "fault"
+    if section.url.startswith("notebooks/"):
+        return "answer" if section.title.endswith("?") else "lesson"
+    return "answer" if section.url.startswith(("book/recipes/", "book/start")) else "reference"
 
 
 def _terms_of(section: Section) -> list[str]:
-    texts = [section.title, *section.pointers] * HEADING_WEIGHT + section.prose
+    texts = [section.title, *section.pointers] * HEADING_WEIGHT + [section.page, *section.prose]
     in_code = set(terms(" ".join(section.code), pairs=False))  # a name counts once, however used
     return [term for text in texts for term in terms(text)] + sorted(in_code)
 

@@ -9,17 +9,21 @@ from bs4 import BeautifulSoup, Tag
 
 # Code that is folded away, and the page's own controls, would only match by accident.
 _NOT_CONTENT = (
-    "script, style, details.hide, .tag_exercise, .headerlink, .buttons, .explorer, .why, math, "
+    "script, style, details.hide, summary, .tag_exercise, .headerlink, .buttons, .explorer, .why, math, "
     ".toctree-wrapper, .onlyprint"
 )
 _BLOCKS = "p, pre, dt, tr, legend"
 # These sections only point elsewhere, so each row's words count for the section that it links to.
 SIGNPOSTS = (
     "book/questions.html",
+    "book/recipes.html",
     "book/troubleshooting.html#by-symptom",
     "book/troubleshooting.html#by-error-text",
     "book/start.html#where-to-start",
 )
+# These repeat what other sections say, or are wrong on purpose.
+_NOT_SEARCHED = ("book/quiz_", "book/threads.html", "book/lessons.html")
+_NOT_SEARCHED_IN_A_LESSON = "section#sources, section#exercises, section#key-points"
 
 
 @dataclass
@@ -39,15 +43,17 @@ def sections(site: Path, pages: list[str]) -> list[Section]:
     by_address: dict[str, Section] = {}
     found, pointers = [], []
     for page in pages:
+        if page.startswith(_NOT_SEARCHED):
+            continue
         article = BeautifulSoup((site / page).read_text("utf-8"), "html.parser").article
         assert article and article.h1, page
-        for unwanted in article.select(_NOT_CONTENT):
+        for unwanted in article.select(f"{_NOT_CONTENT}, {_NOT_SEARCHED_IN_A_LESSON}"):
             unwanted.extract()
         for element in article.select("section[id]"):
             section, addresses = _section(element, page, _text(article.h1))
             if f"{page}#{element['id']}".startswith(SIGNPOSTS):
                 pointers += _pointers(element, page)
-            else:
+            elif section.prose or section.code:
                 found.append(section)
                 by_address |= dict.fromkeys(addresses, section)
     for address, words in pointers:
