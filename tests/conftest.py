@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from tests.other_systems import simulate
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -15,6 +17,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 torch.set_num_threads(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--as-on", choices=["windows", "macos"], help="simulate another system")
+
+
+def pytest_configure(config):
+    if system := config.getoption("--as-on"):
+        simulate(system)
 
 
 @pytest.fixture(scope="session")

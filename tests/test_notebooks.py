@@ -14,13 +14,13 @@ from tests.scripts import contents, run
 from tools.answers import answers, minutes
 from tools.copies import standalone
 from tools.fingerprint import code_of
-from tools.paths import EXECUTED, ROOT, lesson_numbered, lessons
+from tools.paths import EXECUTED, NOTEBOOKS, ROOT, lessons
 from tools.site.__main__ import with_results_folded
 from tools.slides import MARK
 from tools.tidy import read, tags, tidy
 
 each_lesson = pytest.mark.parametrize("lesson", lessons(), ids=lambda path: path.stem)
-TOUR = lesson_numbered(0)
+TOUR = NOTEBOOKS / "00_tour.ipynb"
 # Makes the lesson's env in a namespace of its own, from which the fix gets nothing else.
 ONLY_THE_ENV = """
 def _the_env():

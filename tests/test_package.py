@@ -8,50 +8,73 @@ from graphlib import TopologicalSorter
 import pytest
 
 import helpers
-from tools.paths import SOURCE
+from tools.paths import ROOT, SOURCE
 
-ABOVE = {
-    "runtime": {"inspection", "training", "teaching", "cli"},
-    "inspection": {"training", "teaching", "cli"},
-    "training": {"teaching", "cli", "matplotlib", "IPython", "ipywidgets"},
+MODULES = {
+    ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (SOURCE / "helpers").rglob("*.py")
 }
+# A folder imports only from floors below its own. The other features of training share the top one.
+FLOORS = ["runtime", "inspection", "training.sb3", "training.vec_envs", "training.agent"]
 
 
 def imports(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
+    """The modules that a file imports when it runs, even inside a function."""
+    tree = ast.parse(path.read_text("utf-8"))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+            node.body = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
             for alias in node.names:
-                name = (
-                    f"{node.module}.{alias.name}"
-                    if isinstance(node, ast.ImportFrom)
-                    else alias.name
-                )
-                yield name.removeprefix("helpers.").partition(".")[0]
+                name = f"{node.module}.{alias.name}"
+                if node.module == "helpers" and alias.name in helpers.__all__:
+                    yield f"helpers.{helpers._MODULES[alias.name]}"
+                else:
+                    yield name if name in MODULES else node.module
 
 
-@pytest.mark.parametrize("floor", ABOVE)
-def test_a_floor_imports_only_what_is_below_it(floor):
-    allowed = {
-        "wrapper.py": {"gymnasium"},
-        "vec_normalize.py": {"stable_baselines3"},
-        "zoo_run.py": {"yaml"},
-        # Released paths, which only forward.
-        "findings.py": {"inspection"},
-        "file_check.py": {"inspection"},
-    }
-    for path in (SOURCE / "helpers" / floor).rglob("*.py"):
-        used = set(imports(path)) - sys.stdlib_module_names - allowed.get(path.name, set())
-        assert not used & ABOVE[floor], path
-        assert floor == "training" or used <= {"numpy", "runtime", floor}, path
+def folder_of(module):
+    parts = module.split(".")[1:]
+    return ".".join(parts[:2] if parts[:1] == ["training"] else parts[:1])
+
+
+def floor_of(folder):
+    return FLOORS.index(folder) if folder in FLOORS else len(FLOORS)
+
+
+def test_a_folder_imports_only_what_is_below_it():
+    for name, path in MODULES.items():
+        own = folder_of(name)
+        if own not in ("", "cli", "teaching"):
+            for other in {folder_of(each) for each in imports(path) if each in MODULES} - {own}:
+                assert floor_of(other) < floor_of(own), f"{name} imports helpers.{other}"
+
+
+def test_there_is_no_import_circle():
+    graph = {name: set(imports(path)) & set(MODULES) for name, path in MODULES.items()}
+    TopologicalSorter(graph).prepare()  # raises CycleError, which names the circle
+
+
+@pytest.mark.parametrize(
+    "folder, budget", [("runtime inspection training cli.py __init__.py", 7000), ("teaching", 3500)]
+)
+def test_the_package_stays_small(folder, budget):
+    paths = [
+        path for path in MODULES.values() if path.relative_to(SOURCE).parts[1] in folder.split()
+    ]
+    assert sum(len(path.read_text("utf-8").splitlines()) for path in paths) <= budget
 
 
 def python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
 
 
-def test_the_runtime_loads_no_heavy_library():
+def test_reading_and_checking_files_loads_no_heavy_library():
     loaded = python(
-        "import sys; from helpers import Normalizer, Policy; print(*sys.modules)"
+        "import sys, helpers.cli; from helpers import Normalizer, Policy; print(*sys.modules)"
     ).stdout.split()
     assert "numpy" in loaded and not {"torch", "matplotlib", "gymnasium"} & set(loaded)
 
@@ -73,38 +96,8 @@ def test_a_missing_extra_is_named(statement, extra):
     assert f"'{extra}' extra" in error.splitlines()[-1]
 
 
-def modules_imported(path):
-    """The package's modules that a file imports when it runs, even inside a function."""
-    tree = ast.parse(path.read_text("utf-8"))
-    for node in ast.walk(tree):
-        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-            node.body = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("helpers."):
-            for alias in node.names:
-                name = f"{node.module}.{alias.name}"
-                yield name if name in MODULES else node.module
-
-
-MODULES = {
-    ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
-    for path in (SOURCE / "helpers").rglob("*.py")
-}
-
-
-def test_there_is_no_import_circle():
-    graph = {name: set(modules_imported(path)) for name, path in MODULES.items()}
-    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
-
-
-def test_a_feature_uses_another_only_by_its_public_name():
-    public = {f"helpers.{module}" for module in helpers._MODULES.values()}
-    for name, path in MODULES.items():
-        if name.startswith("helpers.training.") and name != "helpers.training.advice_report":
-            feature = name.split(".")[2]
-            for other in modules_imported(path):
-                if other.startswith("helpers.training.") and other.split(".")[2] not in (
-                    feature,
-                    "sb3",
-                ):
-                    assert feature != "sb3" and other in public, f"{name} imports {other}"
+@pytest.mark.slow
+def test_the_tests_can_be_collected_without_what_windows_lacks():
+    command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "--as-on", "windows"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert not done.returncode, done.stdout[-3000:]

@@ -34,7 +34,7 @@ _MARKDOWN = (
 MARK = re.compile(r"<!-- slide(?P<kind> code| text)?: (?P<title>.*?)(?: \| (?P<context>.*?))? -->")
 _HEADING = re.compile(r"^#{2,3} (.*)", re.MULTILINE)
 _IMPORT = re.compile(r"^(?:from \S+ )?import (?:\([^)]*\)|.*)\n", re.MULTILINE)
-_CHECK = re.compile(r"^check[\w.]*\(.*", re.MULTILINE | re.DOTALL)
+_CHECK = re.compile(r"^(?:lesson\d\d\.)?check[\w.]*\(.*", re.MULTILINE | re.DOTALL)
 _TO_REPAIR = re.compile(r"^(def|class|for) ", re.MULTILINE)  # other stubs only display something
 _LINK = re.compile(r"\[([^\]]+)\]\([^)]+\)")
 _PICTURE = re.compile(r'src="data:image/\w+;base64,([^"]+)"')
