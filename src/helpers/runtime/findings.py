@@ -18,6 +18,7 @@ ENTRY_VARIABLE = "VECENV_BOOK_ENTRY"
 CODES = {
     "stats-missing": "The statistics are missing",
     "stats-new": "The statistics started again from nothing",
+    "stats-stale": "The statistics inside the model are stale",
     "stats-doubled": "The env normalizes twice",
     "stats-foreign": "The statistics belong to another env or run",
     "stats-other-step": "The statistics are from another step",

@@ -45,12 +45,15 @@ class Record:
         return self.state if isinstance(self.state, dict) else {}
 
 
-def parse(data: bytes) -> Any:
-    """The pickle's top object, made of built-in values and `Record`s."""
+def parse(data: bytes, named: list[str] | None = None) -> Any:
+    """The pickle's top object, made of built-in values and `Record`s.
+
+    :param named: receives "module name" for each class or function that the pickle refers to.
+    """
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # escapes in protocol 0 strings
-            top = _follow(data)
+            top = _follow(data, [] if named is None else named)
     except _Refused as error:
         raise ValueError(str(error)) from None
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
@@ -63,7 +66,7 @@ class _Refused(Exception):
     """A well-formed pickle that is outside what the reader accepts."""
 
 
-def _follow(data: bytes) -> Any:
+def _follow(data: bytes, named: list[str]) -> Any:
     stack: list[Any] = []
     below: list[list[Any]] = []  # the stacks under each open MARK
     memo: dict[Any, Any] = {}
@@ -101,16 +104,16 @@ def _follow(data: bytes) -> Any:
                 stack.append({})
             target = stack[-1].items if isinstance(stack[-1], Record) else stack[-1]
             target.update(zip(map(_key, flat[::2]), flat[1::2], strict=True))
-        elif op == "GLOBAL":
-            stack.append(Record(str(arg).replace(" ", ".")))
-        elif op == "STACK_GLOBAL":
-            stack.append(Record(".".join(part[:200] for part in _pop(stack, 2))))
+        elif op in ("GLOBAL", "STACK_GLOBAL"):
+            parts = str(arg).split(" ", 1) if op == "GLOBAL" else _pop(stack, 2)
+            named.append(" ".join(part[:200] for part in parts))
+            stack.append(Record(named[-1].replace(" ", ".")))
         elif op in ("REDUCE", "NEWOBJ", "NEWOBJ_EX"):
             function, args, *_ = _pop(stack, 3 if op == "NEWOBJ_EX" else 2)
             if not isinstance(args, tuple):
                 raise TypeError("a call without a tuple of arguments")
-            named = args[0] if function.kind in ("_reconstructor", "__newobj__") else function
-            stack.append(Record(named.name, args))
+            made = args[0] if function.kind in ("_reconstructor", "__newobj__") else function
+            stack.append(Record(made.name, args))
         elif op == "BUILD":
             state = stack.pop()
             stack[-1].state = state
