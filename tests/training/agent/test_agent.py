@@ -150,7 +150,10 @@ def test_old_hub_folders_and_the_frozen_sample_act_as_they_did(release):
     source = SAMPLES / "old_sb3" / ("1.8.0" if ours else release)
     case = json.loads((source / "expected.json").read_text())["agent"]
     folder = SAMPLES / release if ours else source / "agent"
-    model, venv = load_agent(folder, make_vec_env("CartPole-v1"), training=True)
+    given = {"learning_rate": 1e-4, "clip_range": 0.2}
+    model, venv = load_agent(
+        folder, make_vec_env("CartPole-v1"), training=True, custom_objects=given
+    )
     obs = venv.normalize_obs(np.float32(case["raw"]))
     assert model.predict(obs, deterministic=True)[0].tolist() == case["actions"]
     assert model.learn(64, reset_num_timesteps=False).num_timesteps == 704

@@ -35,10 +35,11 @@ def load_agent(
     *,
     device: str = "auto",
     custom_objects: dict[str, Any] | None = None,
+    trust: bool = False,
 ) -> tuple[Any, VecEnv]:
     """Load a model together with its statistics, and return `(model, venv)`.
 
-    **A model zip is pickle: loading it runs its code.** Load only models that you trust.
+    No code in the zip is run, unless you pass `trust=True`.
 
     For a zip, it searches the nearby files and prints which one it takes. It refuses statistics
     that are not the model's own, and a model whose statistics are missing. A SAC, TD3 or DQN zip
@@ -76,7 +77,9 @@ def load_agent(
         venv = as_model_sees(
             rebuild(venv, files.wrappers, norm, training, _subclass(files, training))
         )
-        model = restore_model(files, venv, algorithm, training, device, custom_objects, norm)
+        if any("inside" in step for step in files.wrappers):
+            custom_objects = {"observation_space": venv.observation_space, **(custom_objects or {})}
+        model = restore_model(files, venv, algorithm, training, device, custom_objects, trust=trust)
     except ValueError as error:
         if advice:
             raise ValueError(f"{error} {advice}") from None

@@ -14,7 +14,6 @@ from helpers.inspection.saved.folder import MODEL, REPLAY, AgentFolder
 from helpers.runtime.files import StrPath, as_path
 from helpers.training.sb3 import pairing
 from helpers.training.sb3.inside import inner_wrapper
-from helpers.training.sb3.loading import save_model
 from helpers.training.sb3.private import trained_on_its_env
 from helpers.training.sb3.rebuild import as_vec_env, rebuild, recipe_of, require_spaces
 from helpers.training.sb3.stack import normalizers
@@ -73,7 +72,7 @@ def write_agent(
 ) -> bool:
     """Judge the pair and write it. Returns `False` if `keep_better` kept the folder's own agent."""
     norm, verdict = pairing.choose_with_verdict(model, stats, venv)
-    writers: dict[str, Callable[[Path], Any]] = {MODEL: partial(save_model, model)}
+    writers: dict[str, Callable[[Path], Any]] = {MODEL: model.save}
     if norm and venv is not None and stats is None and not inner_wrapper(venv):
         wrapper = normalizers(venv)[0]  # its own pickle keeps its class and its last observation
         writers[target.STATS] = lambda path: wrapper.save(str(path))

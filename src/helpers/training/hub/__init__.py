@@ -28,7 +28,7 @@ from helpers.training.hub.zoo import write_zoo_files
 from helpers.training.sb3 import pairing
 from helpers.training.sb3.copies import copy_stack, preserved_random_state
 from helpers.training.sb3.inside import inner_wrapper
-from helpers.training.sb3.loading import NO_REPLAY_BUFFER, save_model
+from helpers.training.sb3.loading import NO_REPLAY_BUFFER
 from helpers.training.sb3.playing import Player
 from helpers.training.sb3.private import force_reset
 from helpers.training.sb3.rebuild import (
@@ -89,7 +89,7 @@ def package_agent(
         draft = Path(scratch)
         with preserved_random_state():
             twin = _with_written_statistics(model, venv, norm, draft)
-            save_model(model, draft / name)
+            model.save(draft / name)
             written = type(model).load(draft / name, None, "cpu", NO_REPLAY_BUFFER)
             pairing.remember(written, norm)  # the export need not ask again
             export = _export(written, twin, draft, norm is not None)

@@ -1,55 +1,37 @@
 """Before SB3 1.8, an actor and a critic could share hidden layers. Give each its own copy."""
 
 import io
-import json
-import zipfile
 from typing import Any
 
 import torch
-from stable_baselines3.common.save_util import json_to_data
 
-from helpers.inspection.saved.model_zip import ModelZip
-
-_NET = "mlp_extractor."
+_NET, _WEIGHTS, _OPTIMIZER = "mlp_extractor.", "policy.pth", "policy.optimizer.pth"
 
 
-def unshare(content: bytes, about: ModelZip) -> tuple[bytes, dict[str, Any]] | None:
-    """A zip that computes the same and its `policy_kwargs`, or `None` if no layer is shared."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if not about.from_gym or "policy.pth" not in archive.namelist():
-            return None
-        entries = {name: archive.read(name) for name in archive.namelist()}
-
-    def read(name: str) -> dict[str, Any]:
-        return dict(torch.load(io.BytesIO(entries[name]), "cpu", weights_only=True))
-
-    old, new = read("policy.pth"), {}
+def unshare(members: dict[str, bytes], policy_kwargs: dict[str, Any]) -> bool:
+    """Change a zip's members and its `policy_kwargs` in place. Returns whether a layer was shared."""
+    if f"{_NET}shared_net.".encode() not in members.get(_WEIGHTS, b""):
+        return False
+    old, optimizer = (
+        torch.load(io.BytesIO(members[name]), "cpu", weights_only=True)
+        for name in (_WEIGHTS, _OPTIMIZER)
+    )
     shared = [name for name in old if name.startswith(f"{_NET}shared_net.")]
     if not shared:
-        return None
-    for name, tensor in old.items():
-        if not name.startswith(_NET):
-            new[name] = tensor
-            continue
+        return False
+    new = {name: tensor for name, tensor in old.items() if not name.startswith(_NET)}
+    for name in old.keys() - new.keys():
         net, position, kind = name.removeprefix(_NET).split(".")
+        # A layer is two entries, weight and bias, and two positions, linear and activation.
+        moved = int(position) + (0 if name in shared else len(shared))
         for branch in ("policy_net", "value_net") if name in shared else (net,):
-            # A layer is two entries, weight and bias, and two positions, linear and activation.
-            moved = int(position) + (0 if name in shared else len(shared))
-            new[f"{_NET}{branch}.{moved}.{kind}"] = tensor
-    group = read("policy.optimizer.pth")["param_groups"][0]
+            new[f"{_NET}{branch}.{moved}.{kind}"] = old[name]
+    group = optimizer["param_groups"][0]
     group["params"] = list(range(len(group["params"]) + len(shared)))
-    optimizer = {"state": {}, "param_groups": [group]}
-
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, data in entries.items():
-            with archive.open(name, "w") as entry:
-                if changed := {"policy.pth": new, "policy.optimizer.pth": optimizer}.get(name):
-                    torch.save(changed, entry)
-                else:
-                    entry.write(data)
-    kwargs = json_to_data(json.dumps({"kwargs": about.data["policy_kwargs"]}))["kwargs"]
-    sizes = [size for size in kwargs["net_arch"] if isinstance(size, int)]
-    own = next((part for part in kwargs["net_arch"] if isinstance(part, dict)), {})
-    arch = {branch: sizes + own.get(branch, []) for branch in ("pi", "vf")}
-    return packed.getvalue(), kwargs | {"net_arch": arch}
+    for name, content in ((_WEIGHTS, new), (_OPTIMIZER, {"state": {}, "param_groups": [group]})):
+        torch.save(content, packed := io.BytesIO())
+        members[name] = packed.getvalue()
+    sizes = [size for size in policy_kwargs["net_arch"] if isinstance(size, int)]
+    own = next((part for part in policy_kwargs["net_arch"] if isinstance(part, dict)), {})
+    policy_kwargs["net_arch"] = {branch: sizes + own.get(branch, []) for branch in ("pi", "vf")}
+    return True
