@@ -56,8 +56,9 @@ def test_tables_keep_their_names_and_are_put_in_one_order(data):
         list(torch.tensor(ROWS)),
         deque(ROWS),
         [tuple(row) for row in ROWS],
-        np.split(ROWS, 10),
-        np.split(ROWS[np.argsort(ROWS[:, 0])], 10),
+        np.split(ROWS, 5),
+        np.array_split(ROWS, 9),
+        iter(np.split(ROWS, 10)),
     ],
 )
 def test_other_forms_give_the_arrays_result(data):
@@ -72,8 +73,8 @@ def test_other_forms_give_the_arrays_result(data):
         (pd.DataFrame(ROWS)[[1, 0, 2]], "numbered, and out of order"),
         (list(TABLE.itertuples()), "index=False"),
         (TABLE.assign(day=pd.Timestamp(2020, 1, 1)), "Row 0, 'day' is Timestamp"),
-        (TABLE.assign(day=pd.Timestamp(2020, 1, 1))[["day"]], "'day' .* not a number"),
-        (np.ones((3, 2), "timedelta64[ns]"), "not a number"),
+        (TABLE.assign(day=pd.Timestamp(2020, 1, 1))[["day"]], "datetime.*not numbers"),
+        (np.ones((3, 2), "timedelta64[ns]"), "not numbers"),
         (TABLE.assign(ticker="X").to_records(index=False), "'ticker'"),
         (TABLE.assign(volume=np.nan), "Row 0, 'volume' is nan"),
         (TABLE.to_dict("list"), "dict of columns"),
@@ -101,7 +102,7 @@ def test_a_list_of_matrices_is_refused_until_shape_says_what_they_are():
     assert keyed.shapes == {"a": (3, 2), "b": (2,)}
     with pytest.raises(ValueError, match=r"Expected \(5,\)"):
         Normalizer.fit(frames, shape=(5,))
-    assert Normalizer.fit([ROWS] * 20).count == 20 * len(ROWS)
+    assert Normalizer.fit([TABLE] * 20).count == 20 * len(ROWS)
 
 
 def test_a_call_goes_by_name():

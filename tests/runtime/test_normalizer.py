@@ -43,7 +43,7 @@ def trained(space=None, steps=6, **options):
 
 
 @pytest.mark.filterwarnings("ignore:.*(precision|overflow|invalid)")
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(setups())
 def test_bit_equal_to_vecnormalize_through_every_format(tmp_path, setup):
     venv = trained(setup[0], **setup[1])

@@ -10,11 +10,12 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from stable_baselines3.common.vec_env import DummyVecEnv
+from gymnasium import spaces
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from helpers import Normalizer
 from helpers.runtime import files
-from tests.envs import RandomEnv
+from tests.envs import RandomEnv, assert_same
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 OLD = sorted(SAMPLES.glob("old_sb3/*/*.pkl"))
@@ -54,20 +55,17 @@ def test_frozen_version_1_sample(tmp_path):
     case = json.loads((SAMPLES / "old_sb3/1.8.0/expected.json").read_text())["some_keys"]
     np.testing.assert_array_equal(norm(case["raw"])["goal"], np.float32(case["seen"]["goal"]))
     norm.save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(FROZEN.read_text())
+    again = json.loads((tmp_path / "again.json").read_text())
+    assert again == json.loads(FROZEN.read_text()) | {"version": 2}
 
 
 @pytest.mark.parametrize("protocol", range(6))
 def test_every_pickle_protocol(protocol):
-    with (SAMPLES / "old_sb3/2.3.2/dict.pkl").open("rb") as file:
-        norm = Normalizer.from_bytes(file.read())
-    from stable_baselines3.common.vec_env import DummyVecEnv
-
-    from helpers.training.sb3.rebuild import to_gymnasium
-    from tests.envs import RandomEnv, assert_same
-
-    venv = norm.wrap(DummyVecEnv([lambda: RandomEnv(to_gymnasium(norm.observation_space))]))
-    assert_same(Normalizer.from_bytes(pickle.dumps(venv, protocol)).var, norm.var)
+    space = spaces.Dict(a=spaces.Box(0, 9, (2, 2)), b=spaces.Box(-1, 1, (3,)))
+    venv = VecNormalize(DummyVecEnv([lambda: RandomEnv(space)]))
+    venv.reset()
+    wanted = {key: rms.var for key, rms in venv.obs_rms.items()}
+    assert_same(Normalizer.from_bytes(pickle.dumps(venv, protocol)).var, wanted)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -94,7 +92,7 @@ BAD = {
     "HTML page": b"\n<!DOCTYPE html><html></html>",
     "empty": b"",
     "pickle is cut short": PICKLE[:-200],
-    "JSON is cut short": FROZEN.read_bytes()[:-20],
+    "JSON, or is cut short": FROZEN.read_bytes()[:-20],
     "version is 3, newer": edited(version=3),
     "feature 1 .* is negative": with_variance(-1),
     "feature 1 .* is not finite": with_variance(float("nan")),
@@ -104,7 +102,7 @@ BAD = {
     "nests deeper": b"[" * 100_000,
     "it nests deeper": b"\x80\x04N" + b"\x85" * 100 + b".",
     "damaged": b"\x80\x04\x8e" + (2**60).to_bytes(8, "little") + b"ab.",
-    "neither JSON nor a pickle": b"mean,var\n1,2\n",
+    "not JSON": b"mean,var\n1,2\n",
 }
 
 
@@ -138,6 +136,8 @@ def test_nothing_in_a_pickle_is_run(tmp_path):
     assert (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it caps memory as only Linux can")
 def test_seeded_fuzzing_under_caps_and_with_numpy_alone():
     fuzz = Path(__file__).parents[1] / "fuzz.py"
     done = subprocess.run([sys.executable, fuzz, "4000"], capture_output=True, text=True)

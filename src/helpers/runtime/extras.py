@@ -15,6 +15,7 @@ _EXTRA_OF = {
     "sb3_contrib": "contrib",
     "onnx": "onnx",
     "onnxruntime": "onnx",
+    "onnxscript": "onnx",
     "matplotlib": "lessons",
     "IPython": "lessons",
     "ipywidgets": "lessons",

@@ -1,22 +1,19 @@
 """Read a user's file within limits, name what it is when it is the wrong kind, and write whole."""
 
-import io
 import json
 import os
-import re
+import shutil
 import uuid
-import zipfile
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 StrPath = str | os.PathLike[str]
 
 MAX_BYTES = 256 * 2**20
-MAX_NESTING = 64
+MAX_NESTING = 64  # of a pickle; JSON is bounded by Python's recursion limit
 MAX_CONTAINERS = 1_000_000  # JSON lists and objects, or pickle instructions
 MAX_JSON_VALUES = 16_000_000
 
@@ -32,18 +29,16 @@ def read_limited(path: StrPath) -> bytes:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist. Check the path.")
     if not path.is_file():
-        raise ValueError(
-            f"{path} is {'a folder' if path.is_dir() else 'not a regular file'}. Name a file."
-        )
+        raise ValueError(f"{path} is a folder or a device. Name a file.")
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
     return path.read_bytes()
 
 
 def wrong_kind(data: bytes) -> str | None:
-    """Say what `data` is, if it is one of the things that people download or pass by mistake."""
-    head = data[:512].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
-    if not data or (not head and len(data) <= 512 and b"\0" not in data):
+    """Say what `data` is, if it is one of the things that people download by mistake."""
+    head = data[:512].lstrip()
+    if not head and len(data) <= 512:
         return "it is empty. The save or download did not finish; make it again"
     if head.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer, not the file itself. Run `git lfs pull`"
@@ -51,48 +46,27 @@ def wrong_kind(data: bytes) -> str | None:
         return "it is an HTML page. Download the raw file, not the page that shows it"
     if data.startswith(b"\x1f\x8b"):
         return "it is gzip-compressed. Unpack it first"
-    if data.startswith(b"PK"):
-        try:
-            names = zipfile.ZipFile(io.BytesIO(data)).namelist()
-        except Exception:  # zipfile has no one error for damage
-            return "it is a zip archive that is cut short or damaged"
-        if "data" in names:
-            return (
-                "it is a model zip, which holds weights and no statistics. "
-                "Look for vecnormalize.pkl or vec_normalize.pkl beside it"
-            )
-        return "it is a zip archive"
     return None
 
 
 def parse_json(data: bytes) -> Any:
-    """JSON in any Unicode encoding and spacing, within the limits, with no key given twice."""
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        raise ValueError(f"its JSON is cut short or is not Unicode text ({error.reason})") from None
-    if sum(map(text.count, "[]{}")) > 2 * MAX_CONTAINERS or text.count(",") > MAX_JSON_VALUES:
+    """JSON within the limits, with no key given twice."""
+    if data.count(b"[") + data.count(b"{") > MAX_CONTAINERS or data.count(b",") > MAX_JSON_VALUES:
         raise ValueError(
             f"it is over the limit of {MAX_CONTAINERS:,} lists or {MAX_JSON_VALUES:,} values"
         )
-    if max(text.count('"'), text.count("\\")) > 4 * MAX_CONTAINERS:
-        raise ValueError(f"it is over the limit of {2 * MAX_CONTAINERS:,} strings")
-    outside_strings = "".join(re.sub(r"\\.", "", text).split('"')[::2])
-    opens = [1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", outside_strings)]
-    if np.cumsum(opens).max(initial=0) > MAX_NESTING:
-        raise ValueError(f"it nests deeper than the limit of {MAX_NESTING} levels")
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"its JSON is cut short or damaged ({error})") from None
+        return json.loads(data, object_pairs_hook=_without_repeats)
+    except RecursionError:
+        raise ValueError("it nests deeper than Python can read") from None
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise ValueError(f"it is not JSON, or is cut short or damaged ({error})") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise ValueError(f"its JSON gives {key[:80]!r} twice")
-        found[key] = value
+    if len(found := dict(pairs)) < len(pairs):
+        key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+        raise ValueError(f"its JSON gives {key[:80]!r} twice")
     return found
 
 
@@ -110,11 +84,28 @@ def check_format(document: Any, name: str, newest: int) -> None:
         )
 
 
+@contextmanager
+def reading_fields() -> Iterator[None]:
+    """Turn the errors that a file's missing or mistyped fields cause into a `ValueError`."""
+    try:
+        yield
+    except KeyError as error:
+        raise ValueError(f"it lacks the field {str(error)[:80]}") from None
+    except (TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
+        raise ValueError(f"one of its fields has the wrong type ({str(error)[:120]})") from None
+
+
 def flush_to_disk(path: Path) -> None:
-    """Make a file, or a folder's list of names, survive a power cut."""
-    if path.is_dir() and os.name == "nt":
-        return
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    """Make a file survive a power cut; or a folder's list of names, where the system can."""
+    if path.is_dir():
+        with suppress(OSError):  # Windows and some shared folders cannot sync a folder
+            _sync(path, os.O_RDONLY)
+    else:
+        _sync(path, os.O_RDWR)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
     try:
         os.fsync(descriptor)
     finally:
@@ -123,15 +114,20 @@ def flush_to_disk(path: Path) -> None:
 
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
-    """Yield a draft to write. It takes the place of `path` only if the block succeeds."""
+    """Yield a draft to write. If the block succeeds, it takes the place and mode of `path`."""
     path = Path(os.path.realpath(as_path(path)))
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Name a file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
+        if path.exists():
+            draft.touch(0o600)  # so that nobody reads the draft who may not read the file
         yield draft
         flush_to_disk(draft)
+        with suppress(OSError):  # the file is new, or its file system has no modes
+            shutil.copymode(path, draft)
         draft.replace(path)
+        flush_to_disk(path.parent)
     finally:
         draft.unlink(missing_ok=True)

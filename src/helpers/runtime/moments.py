@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 PRIOR_COUNT = 1e-4  # VecNormalize starts as if it had seen this many rows of mean 0, variance 1
+ASSUMED_COUNT = 10_000  # for statistics that come without one
 
 Names = tuple[str, ...]
 

@@ -1,44 +1,35 @@
 """`Normalizer`: what `VecNormalize` does to an observation, as a frozen value."""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
-import numpy as np
-
-from helpers.runtime import stats_format
+from helpers.runtime import policy_format, stats_format
 from helpers.runtime.extras import needs_extra
-from helpers.runtime.files import StrPath, read_limited, replacing
+from helpers.runtime.files import MAX_BYTES, StrPath, parse_json, read_limited, replacing
 from helpers.runtime.fitting import fit_moments, given_moments
-from helpers.runtime.moments import PRIOR, Moments, first_index, pool, under
-from helpers.runtime.spaces import Shape, Space
-from helpers.runtime.tables import checked, column_order
+from helpers.runtime.model_zip import ModelZip
+from helpers.runtime.moments import ASSUMED_COUNT, Moments, first_index, pool, under
+from helpers.runtime.statistics import CLIP_OBS, EPSILON, Statistics
+from helpers.runtime.tables import column_order
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Normalizer:
+class Normalizer(Statistics):
     """A frozen copy of normalization statistics and their settings. It needs NumPy alone.
 
     Make one with `from_vec_env`, `load`, `from_arrays`, `fit` or `merge`, then call it on an
     observation or a batch. The result equals `VecNormalize.normalize_obs` bit for bit.
     """
 
-    moments: Mapping[str | None, Moments]  # by Dict key, or under None for a Box
-    clip_obs: float = 10.0
-    epsilon: float = 1e-8
-    norm_obs: bool = True
-    # The rest is not used on observations. It lets `wrap` resume training.
-    returns: Moments = field(default=PRIOR)
-    norm_reward: bool = True
-    clip_reward: float = 10.0
-    gamma: float = 0.99
-    training: bool = True
-    observation_space: Space | None = None
-    action_space: Space | None = None
-
     def __post_init__(self) -> None:
+        if self.subclass:
+            raise ValueError(
+                f"these statistics come from {self.subclass}, a subclass of VecNormalize that may "
+                "have its own formula, and a Normalizer has only SB3's. Use that class itself. If "
+                "its formula is SB3's, give its obs_rms.mean and .var to Normalizer.from_arrays"
+            )
         if not (self.clip_obs > 0 and self.clip_reward >= 0):
             raise ValueError(
                 f"clip_obs ({self.clip_obs}) and clip_reward ({self.clip_reward}) must be positive"
@@ -66,8 +57,16 @@ class Normalizer:
         self.returns.check(" of the returns")
 
     @classmethod
+    def of(cls, stats: Statistics) -> "Normalizer":
+        """Check `stats`, and make them ready for use."""
+        return cls(**{each.name: getattr(stats, each.name) for each in fields(Statistics)})
+
+    @classmethod
     def from_vec_env(cls, venv: Any) -> "Normalizer":
-        """Copy the statistics of the `VecNormalize` that is anywhere in `venv`'s wrapper stack."""
+        """Copy the statistics of the `VecNormalize` that is anywhere in `venv`'s wrapper stack.
+
+        :raises ValueError: for none, for two, and for a subclass that may have its own formula.
+        """
         found, layer = [], venv
         while layer is not None:
             if any(base.__name__ == "VecNormalize" for base in type(layer).__mro__):
@@ -82,17 +81,33 @@ class Normalizer:
             raise ValueError(
                 "This env has more than one VecNormalize, so it normalizes twice. Keep one."
             )
-        return cls(**stats_format.from_attributes(vars(found[0])))
+        kind = type(found[0])
+        subclass = kind.__name__ if stats_format.own_formula(kind) else ""
+        return cls(**stats_format.from_attributes(vars(found[0])), subclass=subclass)
 
     @classmethod
     def load(cls, path: StrPath) -> "Normalizer":
-        """Read a file from `save`, or SB3's `.pkl` of any age. Nothing in the file is run."""
+        """Read statistics from a file of any of four kinds. Nothing in the file is run.
+
+        :param path: JSON from `save`, SB3's `.pkl` of any age, a model zip that holds
+            `model.statistics`, or an `.npz` from `export_policy`. An `.npz` gives those of one raw
+            frame; its `var` includes epsilon, and its `count` is taken as 10,000.
+        :raises ValueError: for a damaged file, a zip whose statistics are absent or stale, and a
+            `VecNormalize` subclass that may have its own formula.
+        """
         return cls.from_bytes(read_limited(path), name=str(path))
 
     @classmethod
     def from_bytes(cls, data: bytes, name: str = "the data") -> "Normalizer":
         """Like `load`, for a file's content. Errors call it `name`."""
+        is_zip = data.startswith(b"PK")
+        is_export = is_zip and b"header.npy" in data
+        model = ModelZip.read(name, data) if is_zip and not is_export else None
         try:
+            if model:
+                return cls(**model.current_statistics())
+            if is_export:
+                return cls(**policy_format.decode(data).statistics())
             return cls(**stats_format.decode(data))
         except ValueError as error:
             raise ValueError(f"Cannot read statistics from {name}: {error}.") from None
@@ -102,11 +117,11 @@ class Normalizer:
         cls,
         mean: Any,
         var: Any,
-        count: Any = 10_000,
+        count: Any = ASSUMED_COUNT,
         names: Any = None,
         *,
-        clip_obs: float = 10.0,
-        epsilon: float = 1e-8,
+        clip_obs: float = CLIP_OBS,
+        epsilon: float = EPSILON,
         gamma: float = 0.99,
         clip_reward: float = 10.0,
         norm_obs: bool = True,
@@ -139,8 +154,8 @@ class Normalizer:
         rows: Any,
         *,
         shape: Any = None,
-        clip_obs: float = 10.0,
-        epsilon: float = 1e-8,
+        clip_obs: float = CLIP_OBS,
+        epsilon: float = EPSILON,
         gamma: float = 0.99,
     ) -> "Normalizer":
         """Compute statistics from data, in float64 and constant memory, with no prior.
@@ -150,7 +165,8 @@ class Normalizer:
             row, and any other is a batch. A table's columns give the `names`, and later tables
             are put in the first one's order.
         :param shape: one observation's shape, or a dict of shapes. Give it when each item of an
-            iterable is one observation with several axes, such as an image.
+            iterable is one observation with several axes, such as an image. A list of 8 or more
+            unnamed matrices of one shape could be observations or batches, so it always needs this.
         :param gamma: the discount that `wrap` gives to reward scaling; use the algorithm's.
         """
         return cls(fit_moments(rows, shape), clip_obs, epsilon, gamma=gamma)
@@ -167,11 +183,10 @@ class Normalizer:
             raise ValueError("merge needs a list of one or more Normalizer objects.")
         first = parts[0]
         for number, part in enumerate(parts):
-            for name in (*stats_format.NUMBERS, "norm_obs", "norm_reward", "_fitted_shapes"):
-                if getattr(part, name) != getattr(first, name):
+            for name, value in _settings(part).items():
+                if value != (wanted := _settings(first)[name]):
                     raise ValueError(
-                        f"Cannot merge: {name.removeprefix('_fitted_')} is {getattr(first, name)} "
-                        f"in part 0 and {getattr(part, name)} in part {number}."
+                        f"Cannot merge: {name} is {wanted} in part 0 and {value} in part {number}."
                     )
         moments = {
             key: pool(_in_one_order([part.moments[key] for part in parts], key))
@@ -179,65 +194,20 @@ class Normalizer:
         }
         return replace(first, moments=moments, returns=pool([part.returns for part in parts]))
 
-    @property
-    def mean(self) -> Any:
-        """A read-only float64 array; a dict of them for Dict observations; `None` if there is none."""
-        return self._by_key("mean")
-
-    @property
-    def var(self) -> Any:
-        """The population variance, in the same form as `mean`."""
-        return self._by_key("var")
-
-    @property
-    def count(self) -> Any:
-        """How many observations the statistics have seen; a dict for Dict observations."""
-        return self._by_key("count")
-
-    @property
-    def names(self) -> Any:
-        """The features' names as a tuple; a dict of tuples for Dict observations; or `None`."""
-        return self._by_key("names")
-
-    @cached_property
-    def shapes(self) -> dict[str | None, Shape]:
-        """One observation's shape, by Dict key or under `None`. Empty if it is not known."""
-        return self.observation_space.shapes if self.observation_space else self._fitted_shapes
-
-    def __call__(self, obs: Any) -> Any:
-        """Normalize one observation or a batch. The input is left as it was.
-
-        The result is an array. If the statistics have `names`, a DataFrame's columns or a Series'
-        values are put in that order first.
-
-        :raises ValueError: for a wrong shape, other columns, a missing key or a value that is not finite.
-        """
-        if not isinstance(obs, Mapping):
-            if self.shapes and None not in self.shapes:
-                raise ValueError(
-                    f"Expected a dict with the keys {list(self.shapes)}, not {type(obs).__name__}."
-                )
-            return self._normalize(None, obs)
-        if None in self.shapes:
-            raise ValueError(f"Expected an array of shape {self.shapes[None]}, not a dict.")
-        if missing := [key for key in self.shapes if key not in obs]:
-            raise ValueError(f"The observation is missing the keys {missing}. It has {list(obs)}.")
-        result = {key: self._normalize(key, values) for key, values in obs.items()}
-        batches = {
-            key: result[key].shape[: result[key].ndim - len(shape)]
-            for key, shape in self.shapes.items()
-        }
-        if len(set(batches.values())) > 1:
-            raise ValueError(f"The keys have different batch shapes: {batches}.")
-        return result
-
     def save(self, path: StrPath) -> None:
         """Write versioned JSON. An existing file is replaced whole or not at all."""
         if str(path).lower().endswith((".pkl", ".zip")):
             raise ValueError(
                 f"save writes JSON, which SB3 would not read as {path}. Use .json, or wrap(venv).save."
             )
-        data = stats_format.readable_bytes(self)
+        data = stats_format.encode(self).encode()
+        try:
+            parse_json(data[:MAX_BYTES])
+        except ValueError:
+            raise ValueError(
+                "These statistics are too large for JSON. Save SB3's pickle, which "
+                'Normalizer.load reads too: norm.wrap(venv).save("vecnormalize.pkl").'
+            ) from None
         with replacing(path) as draft:
             draft.write_bytes(data)
 
@@ -252,36 +222,12 @@ class Normalizer:
 
         return wrap(self, venv, training)
 
-    def fits(self, space: Space | None) -> bool:
-        """Whether observations from `space` have the keys and shapes that these statistics expect."""
-        if space is None:
-            return not self.shapes
-        return all(space.shapes.get(key) == shape for key, shape in self.shapes.items())
 
-    def __repr__(self) -> str:
-        shape = self.shapes.get(None, self.shapes)
-        return f"Normalizer(shape={shape}, count={self.count}, clip_obs={self.clip_obs}, norm_obs={self.norm_obs})"
-
-    @property
-    def _fitted_shapes(self) -> dict[str | None, Shape]:
-        return {key: moments.mean.shape for key, moments in self.moments.items()}
-
-    @cached_property
-    def _std(self) -> dict[str | None, np.ndarray]:
-        return {key: np.sqrt(moments.var + self.epsilon) for key, moments in self.moments.items()}
-
-    def _by_key(self, name: str) -> Any:
-        values = {key: getattr(moments, name) for key, moments in self.moments.items()}
-        values = {key: value for key, value in values.items() if value is not None}
-        return values.get(None, values or None)
-
-    def _normalize(self, key: str | None, values: Any) -> np.ndarray:
-        names = self.moments[key].names if key in self.moments else None
-        values = checked(values, self.shapes.get(key), key, names)
-        if not self.norm_obs or key not in self.moments:
-            return values.copy()
-        scaled = (values - self.moments[key].mean) / self._std[key]
-        return np.clip(scaled, -self.clip_obs, self.clip_obs).astype(np.float32)
+def _settings(norm: Normalizer) -> dict[str, Any]:
+    """What must be equal for statistics to be merged."""
+    names = (*stats_format.NUMBERS, "norm_obs", "norm_reward")
+    shapes = {key: moments.mean.shape for key, moments in norm.moments.items()}
+    return {"shapes": shapes} | {name: getattr(norm, name) for name in names}
 
 
 def _in_one_order(parts: list[Moments], key: str | None) -> list[Moments]:

@@ -7,13 +7,7 @@ import numpy as np
 from helpers.runtime.files import StrPath, read_limited
 from helpers.runtime.policy_format import Network, decode
 from helpers.runtime.policy_inputs import legal_scores, quick_reader, read_rows
-from helpers.runtime.policy_layers import (
-    action_steps,
-    fold_biases,
-    layer_steps,
-    lstm_step,
-    score_starts,
-)
+from helpers.runtime.policy_layers import action_steps, layer_steps, lstm_step, score_starts
 from helpers.runtime.spaces import Space
 
 State = tuple[np.ndarray, ...]
@@ -35,21 +29,11 @@ class Policy:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._read_one = quick_reader(network)
-        self._mean, self._std = network.mean, network.std
-        self._low, self._high = -network.clip, network.clip
         self._unclipped_size = min(float(network.clip.min()), _SAFE_SIZE**0.5) ** 2
-        self._padding, self._masked = network.padding, network.masked
-        self._score_starts = score_starts(network.action_space) if network.masked else np.zeros(0)
         self._lstm = [lstm_step(weight, bias) for weight, bias in network.lstm]
-        layers = fold_biases(network.layers)
-        self._row_layers, self._batch_layers = (
-            [step for layer in layers for step in layer_steps(*layer, batch)]
-            for batch in (False, True)
-        )
-        self._row_action, self._batch_action = (
-            action_steps(network.action_space, network.squashed, network.masked, batch)
-            for batch in (False, True)
-        )
+        self._layers = layer_steps(network.layers)
+        self._score_starts = score_starts(network.action_space) if network.masked else None
+        self._to_action = action_steps(network.action_space, network.squashed, network.masked)
         self._state: State | None = None
 
     @classmethod
@@ -92,7 +76,7 @@ class Policy:
     @property
     def masked(self) -> bool:
         """Whether the policy needs `action_masks`."""
-        return self._masked
+        return self._network.masked
 
     def __call__(self, obs: Any, *, action_masks: Any = None) -> Any:
         """The action for one raw observation, or the actions for a batch. `obs` is left as it was.
@@ -103,35 +87,11 @@ class Policy:
         :raises ValueError: for a wrong shape, a missing key, a value that is not finite, and masks
             that are missing or allow nothing. The state is then left as it was.
         """
-        # One observation is the case that a control loop repeats. Its time goes on the number of
-        # NumPy calls, so one dot product shows both that it is finite and that nothing is clipped.
         x, state = self._read_one(obs), self._state
-        if x is not None and (state is None or state[0].shape[-2] == 1):
-            after: State = ()
-            if self._padding is None:
-                x -= self._mean
-            else:
-                frames = self._padding if state is None else state[-1][0]
-                frames = np.concatenate((frames[len(x) :], x))
-                x, after = frames - self._mean, (frames[None],)
-            x /= self._std
-            size = x.dot(x)
-            if size < _SAFE_SIZE:
-                if size > self._unclipped_size:
-                    x = np.minimum(np.maximum(x, self._low), self._high)
-                x = x.astype(_FLOAT32)
-                if self._lstm:
-                    x, memory = self._run_lstm(x, state or self._first_state(1))
-                    after = memory + after
-                for step in self._row_layers:
-                    x = step(x)
-                if self._masked or action_masks is not None:
-                    x = self._legal(x, action_masks)
-                for step in self._row_action:
-                    x = step(x)
-                self._state = after or None
-                return x
-        action, self._state = self.predict(obs, state, action_masks=action_masks)
+        if x is None or (state is not None and state[0].shape[-2] != 1):
+            action, self._state = self.predict(obs, state, action_masks=action_masks)
+        else:
+            action, self._state = self._act(obs, x, state, action_masks)
         return action
 
     def reset(self) -> None:
@@ -160,27 +120,9 @@ class Policy:
         """
         if not deterministic:
             raise ValueError("An exported policy is deterministic. To sample, use the SB3 model.")
-        x, is_batch = read_rows(self._network, observation)
-        state = self._checked_state(state, episode_start, len(x))
-        after: State = ()
-        if self._padding is not None:
-            x = np.concatenate((state[-1][:, x.shape[1] :], x), axis=1)
-            after = (x,)
-        with np.errstate(over="ignore"):
-            x = np.minimum(np.maximum((x - self._mean) / self._std, self._low), self._high)
-        if np.abs(x).max(initial=0) > _SAFE_SIZE:
-            raise ValueError(f"The observation is too large to compute with: {np.abs(x).max():g}.")
-        x = (x if is_batch else x[0]).astype(_FLOAT32)
-        if self._lstm:
-            x, memory = self._run_lstm(x, state)
-            after = memory + after
-        for step in self._batch_layers if is_batch else self._row_layers:
-            x = step(x)
-        if self._masked or action_masks is not None:
-            x = self._legal(x, action_masks)
-        for step in self._batch_action if is_batch else self._row_action:
-            x = step(x)
-        return x, after or None
+        x = read_rows(self._network, observation)
+        state = self._checked_state(state, episode_start, len(np.atleast_2d(x)))
+        return self._act(observation, x, state, action_masks)
 
     def __repr__(self) -> str:
         shapes = self.observation_space.shapes
@@ -194,12 +136,50 @@ class Policy:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._network,), {"_state": self._state}
 
+    def _act(self, obs: Any, x: np.ndarray, state: Any, masks: Any) -> tuple[Any, State | None]:
+        """The action and the next state. `x` is `obs` as a new float64 row or rows, and is used up."""
+        network = self._network
+        after: State = ()
+        if network.padding is not None or self._lstm:
+            state = state or self._first_state(1)
+            envs = 0 if x.ndim == 1 else slice(None)
+        if network.padding is not None:
+            x = np.concatenate((state[-1][envs, x.shape[-1] :], x), axis=-1)
+            after = (np.array(x, ndmin=2),)
+        x -= network.mean
+        x /= network.std
+        # One action's time goes on the number of NumPy calls, so a single dot product shows both
+        # that the input is finite and that nothing needs clipping.
+        size = x.dot(x) if x.ndim == 1 else np.vdot(x, x)
+        if not size <= self._unclipped_size:
+            x = np.minimum(np.maximum(x, -network.clip), network.clip)
+            if not size < _SAFE_SIZE:
+                read_rows(network, obs)  # names a value that is not finite
+                if (largest := np.abs(x).max()) > _SAFE_SIZE:
+                    raise ValueError(f"The observation is too large to compute with: {largest:g}.")
+        x = x.astype(_FLOAT32)
+        if self._lstm:
+            hidden, cell = state[0].copy(), state[1].copy()
+            for layer, lstm in enumerate(self._lstm):
+                x, cell[layer, envs] = lstm(x, hidden[layer, envs], cell[layer, envs])
+                hidden[layer, envs] = x
+            after = (hidden, cell, *after)
+        for step in self._layers:
+            x = step(x)
+        if self._score_starts is not None:
+            x = legal_scores(x, masks, self._score_starts)
+        elif masks is not None:
+            raise ValueError(f"This {network.algorithm} policy takes no action masks.")
+        for step in self._to_action:
+            x = step(x)
+        return x, after or None
+
     def _first_state(self, envs: int) -> State:
         state: list[np.ndarray] = []
         if self._lstm:
             state += list(np.zeros((2, len(self._lstm), envs, self._network.units), _FLOAT32))
-        if self._padding is not None:
-            state.append(np.tile(self._padding, (envs, 1)))
+        if self._network.padding is not None:
+            state.append(np.tile(self._network.padding, (envs, 1)))
         return tuple(state)
 
     def _checked_state(self, state: Any, episode_start: Any, envs: int) -> State:
@@ -223,17 +203,3 @@ class Policy:
             np.where(starts, new, old.astype(new.dtype))
             for new, old in zip(first, parts, strict=True)
         )
-
-    def _run_lstm(self, x: np.ndarray, state: State) -> tuple[np.ndarray, State]:
-        """The last layer's output for one row or a batch, and the next hidden and cell state."""
-        envs = 0 if x.ndim == 1 else slice(None)
-        hidden, cell = state[0].copy(), state[1].copy()
-        for layer, step in enumerate(self._lstm):
-            x, cell[layer, envs] = step(x, hidden[layer, envs], cell[layer, envs])
-            hidden[layer, envs] = x
-        return x, (hidden, cell)
-
-    def _legal(self, scores: np.ndarray, action_masks: Any) -> np.ndarray:
-        if not self._masked:
-            raise ValueError(f"This {self._network.algorithm} policy takes no action masks.")
-        return legal_scores(scores, action_masks, self._score_starts)

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from helpers.runtime.files import MAX_BYTES, check_format, parse_json, wrong_kind
-from helpers.runtime.moments import Names, check_names, under
-from helpers.runtime.policy_layers import ACTIVATIONS, choices, width
+from helpers.runtime.files import MAX_BYTES, check_format, parse_json, reading_fields, wrong_kind
+from helpers.runtime.moments import ASSUMED_COUNT, Moments, Names, check_names, under
+from helpers.runtime.policy_layers import ACTIVATIONS, Layer, choices, width
 from helpers.runtime.spaces import Space
+from helpers.runtime.statistics import CLIP_OBS
 from helpers.runtime.stats_format import names_from, space_from_json, space_to_json
 
 FORMAT, VERSION = "vecenv-book/policy", 2  # version 2 added frame stacks, masks and names
@@ -32,9 +33,6 @@ _HEADER_TYPES = {
     "masked": bool,
 }
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
-
-Layer = tuple[str, tuple[Any, ...]]
-"""A kind and its values: `("linear", (weight, bias))`, or an activation and its settings."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,9 +55,10 @@ class Network:
     names: dict[str | None, Names] | None = None
 
     def __post_init__(self) -> None:
-        if not self.inputs or self.action_space.kind == "Dict":
+        inputs = self.observation_space.by_key
+        if not inputs or self.action_space.kind == "Dict":
             raise ValueError("it has no observation, or its action space is a Dict")
-        for space in (*self.inputs.values(), self.action_space):
+        for space in (*inputs.values(), self.action_space):
             _check_space(space)
         bounds = np.abs([self.action_space.low, self.action_space.high])
         if not (bounds <= _FLOAT32_MAX).all():
@@ -67,8 +66,8 @@ class Network:
         if self.masked and self.action_space.kind == "Box":
             raise ValueError("it has masks for continuous actions")
         for key, names in (self.names or {}).items():
-            check_names(names, self.inputs[key].shape, under(key))
-        size = self.n_stack * sum(map(width, self.inputs.values()))
+            check_names(names, inputs[key].shape, under(key))
+        size = self.n_stack * sum(map(width, inputs.values()))
         if self.padding is not None:
             _check_array("padding", self.padding, (size,), np.float64)
         _check_array("mean", self.mean, (size,), np.float64)
@@ -95,15 +94,32 @@ class Network:
             raise ValueError(f"it has {size} outputs, which do not fit its action space")
 
     @property
-    def inputs(self) -> dict[str | None, Space]:
-        """The observation's parts, by Dict key or under `None`."""
-        space = self.observation_space
-        return dict(space.parts.items()) if space.kind == "Dict" else {None: space}
-
-    @property
     def units(self) -> int:
         """The size of an LSTM layer's hidden state; 0 if there is no LSTM."""
         return len(self.lstm[0][1]) // 4 if self.lstm else 0
+
+    def statistics(self) -> dict[str, Any]:
+        """What the network does to its newest frame, as the keywords of `Statistics`.
+
+        Only the divisor is stored, so the variance includes epsilon, and the count is not known.
+        """
+        moments, clip, start = {}, CLIP_OBS, len(self.mean) - len(self.mean) // self.n_stack
+        for key, part in self.observation_space.by_key.items():
+            span = slice(start, start + width(part))
+            mean, std, start = self.mean[span], self.std[span], span.stop
+            is_raw = np.isinf(self.clip[span]).all() and not mean.any() and set(std) <= {1, 255}
+            if not is_raw:
+                mean, var = mean.reshape(part.shape), std.reshape(part.shape) ** 2
+                moments[key] = Moments(mean, var, ASSUMED_COUNT, (self.names or {}).get(key))
+                clip = float(self.clip[span.start])
+        return {
+            "moments": moments,
+            "clip_obs": clip,
+            "epsilon": 0.0,
+            "norm_obs": bool(moments),
+            "observation_space": self.observation_space,
+            "action_space": self.action_space,
+        }
 
 
 def _check_space(space: Space) -> None:
@@ -130,22 +146,23 @@ def _check_array(
 
 def encode(network: Network) -> bytes:
     """The file's bytes, which `np.load` opens too."""
-    header: dict[str, Any] = {
+    keys = list(network.observation_space.by_key)
+    header = {
         "format": FORMAT,
-        "version": 1,  # where that can hold it, so that an older release reads what it can
+        "version": VERSION,
         "algorithm": network.algorithm,
         "observation_space": space_to_json(network.observation_space),
-        "keys": list(network.inputs),
+        "keys": keys,
+        "names": [(network.names or {}).get(key) for key in keys],
         "action_space": space_to_json(network.action_space),
+        "n_stack": network.n_stack,
         "lstm_layers": len(network.lstm),
         "layers": [
             [kind] if kind == "linear" else [kind, *values] for kind, values in network.layers
         ],
+        "masked": network.masked,
         "squashed": network.squashed,
     }
-    if network.n_stack > 1 or network.masked or network.names:
-        names = [(network.names or {}).get(key) for key in network.inputs]
-        header.update(version=VERSION, n_stack=network.n_stack, masked=network.masked, names=names)
     arrays: dict[str, Any] = {
         "header": np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
     }
@@ -166,8 +183,6 @@ def encode(network: Network) -> bytes:
 def decode(data: bytes) -> Network:
     """The reverse of `encode`. A `ValueError` says what is wrong with any other content."""
     entries = _entries(data)
-    if "header.npy" not in entries:
-        raise ValueError("it is a zip archive, but not one that export_policy wrote")
 
     def array(name: str) -> np.ndarray:
         if f"{name}.npy" not in entries:
@@ -179,7 +194,7 @@ def decode(data: bytes) -> Network:
 
     header = parse_json(array("header").tobytes())
     check_format(header, FORMAT, VERSION)
-    try:
+    with reading_fields():
         if len(header["layers"]) > MAX_ARRAYS:
             raise ValueError(f"it is over the limit of {MAX_ARRAYS:,} layers")
         if header["version"] == 1:
@@ -213,10 +228,6 @@ def decode(data: bytes) -> Network:
             header["masked"],
             {key: each for key, each in names.items() if each} or None,
         )
-    except KeyError as error:
-        raise ValueError(f"its header lacks the field {str(error)[:80]}") from None
-    except (TypeError, AttributeError, IndexError, OverflowError) as error:
-        raise ValueError(f"a field of its header has the wrong type ({str(error)[:120]})") from None
 
 
 def _entries(data: bytes) -> dict[str, bytes]:
@@ -234,16 +245,12 @@ def _entries(data: bytes) -> dict[str, bytes]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             listed, names = archive.infolist(), archive.namelist()
-            if "data" in names and "header.npy" not in names:
-                problem = "it is a model zip. Export it first, with export_policy or vecnorm export"
-            elif "header.npy" not in names:
-                return {}
+            if "header.npy" not in names:
+                problem = "export_policy did not write it. If it is a model zip, export it first"
             elif any(info.compress_type != zipfile.ZIP_STORED for info in listed):
                 problem = "its arrays are compressed. Write it with np.savez, or export it again"
             elif sum(max(info.file_size, info.compress_size) for info in listed) > len(data):
                 problem = "it declares more data than a file of its size can hold"
-            elif len(set(names)) < len(names):
-                problem = "it holds one array twice"
             else:
                 return {info.filename: archive.read(info) for info in listed}
     except Exception as error:  # zipfile has no one error for damage

@@ -10,7 +10,7 @@ from helpers.runtime.moments import under
 from helpers.runtime.policy_format import Network
 from helpers.runtime.policy_layers import choices, width
 from helpers.runtime.spaces import Space
-from helpers.runtime.tables import as_array, checked
+from helpers.runtime.tables import WrongShape, checked_parts
 
 _FLOAT64 = np.dtype(np.float64)
 
@@ -37,52 +37,36 @@ def quick_reader(network: Network) -> Callable[[Any], np.ndarray | None]:
             parts.append(part.ravel())
         return np.concatenate(parts, dtype=_FLOAT64)
 
-    if any("Discrete" in space.kind for space in network.inputs.values()):
+    if any("Discrete" in space.kind for space in network.observation_space.by_key.values()):
         return lambda obs: None
     return read_vector if len(shape) == 1 else read_parts
 
 
-def read_rows(network: Network, obs: Any) -> tuple[np.ndarray, bool]:
-    """An observation or a batch as finite float64 rows, and whether it is a batch."""
-    inputs = network.inputs
-    if isinstance(obs, tuple) and len(obs) == 2 and isinstance(obs[1], Mapping):
-        raise ValueError("This is the (obs, info) pair that reset returns. Pass obs alone.")
-    if None in inputs:
-        if isinstance(obs, Mapping):
-            raise ValueError(f"Expected an array of shape {inputs[None].shape}, not a dict.")
-        obs = {None: obs}
-    elif not isinstance(obs, Mapping):
-        raise ValueError(f"Expected a dict with the keys {list(inputs)}, not {type(obs).__name__}.")
-    elif missing := [key for key in inputs if key not in obs]:
-        raise ValueError(f"The observation is missing the keys {missing}. It has {list(obs)}.")
-    columns, batches = [], {}
-    for key, space in inputs.items():
-        names = network.names.get(key) if network.names else None
-        values = as_array(obs[key], names, under(key))
-        if space.kind == "Box" and space.shape not in (values.shape, values.shape[1:]):
-            _explain_stacking(values, space, key, network.n_stack)
-        values = checked(values, space.shape, key, names)
-        batches[key] = values.shape[: values.ndim - len(space.shape)]
-        if "Discrete" in space.kind:
-            columns.append(_one_hot(values, space, key))
+def read_rows(network: Network, obs: Any) -> np.ndarray:
+    """An observation as a new row of finite float64, or a batch as such rows."""
+    space = network.observation_space
+    shapes = space.shapes
+    if isinstance(obs, Mapping) and obs.keys() >= shapes.keys():
+        obs = {key: obs[key] for key in shapes}  # other keys are not read
+    try:
+        parts = checked_parts(obs, shapes, network.names or {})
+    except WrongShape as error:
+        if network.n_stack > 1:
+            hint = "This policy stacks the frames itself, so pass one raw frame."
         else:
-            columns.append(values.reshape(-1, width(space)))
-    if len(set(batches.values())) > 1:
-        raise ValueError(f"The keys have different batch shapes: {batches}.")
-    return np.concatenate(columns, axis=1, dtype=_FLOAT64), any(batches.values())
-
-
-def _explain_stacking(values: np.ndarray, space: Space, key: str | None, n_stack: int) -> None:
-    """Refuse a wrong shape with a hint, if it is a frame for a stack or a stack for a frame."""
-    given, wanted = math.prod(values.shape[-len(space.shape) :]), width(space)
-    problem = f"The observation{under(key)} has shape {values.shape}. Expected {space.shape}"
-    if n_stack > 1 and given == n_stack * wanted:
-        raise ValueError(f"{problem}: this policy stacks the frames itself, so pass one raw frame.")
-    if n_stack == 1 and values.ndim and 0 < given < wanted and wanted % given == 0:
-        raise ValueError(
-            f"{problem}, or a batch of that. If the agent trained under VecFrameStack, this export "
-            "takes stacked input. To have it stack the frames, export with env= set to that env."
-        )
+            hint = (
+                "If the agent trained under VecFrameStack, this export takes stacked input. "
+                "To have it stack the frames, export with env= set to that env."
+            )
+        raise ValueError(f"{error} {hint}") from None
+    columns = []
+    for key, part in space.by_key.items():
+        values = parts[key]
+        batch = values.shape[: values.ndim - len(part.shape)]
+        if "Discrete" in part.kind:
+            values = _one_hot(values, part, key)
+        columns.append(values.reshape(*batch, width(part)))
+    return np.concatenate(columns, axis=-1, dtype=_FLOAT64)
 
 
 def _one_hot(values: np.ndarray, space: Space, key: str | None) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ import numpy as np
 from helpers.runtime.spaces import Space
 
 Step = Callable[[Any], Any]
+Layer = tuple[str, tuple[Any, ...]]
+"""A kind and its values: `("linear", (weight, bias))`, or an activation and its settings."""
+
 _ZERO = np.zeros((), np.float32)  # NumPy takes a 0-d array faster than a Python number
 _erf = np.vectorize(math.erf, otypes=[np.float32])
 _HALF = np.full((), 0.5, np.float32)
@@ -47,7 +51,7 @@ ACTIVATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
 """By name: how many settings it has, and a function of those settings and then the input."""
 
 
-def fold_biases(layers: list[tuple[str, tuple[Any, ...]]]) -> list[tuple[str, tuple[Any, ...]]]:
+def _fold_biases(layers: list[Layer]) -> list[Layer]:
     """The same network with a constant unit in each hidden layer, whose weights are the next bias.
 
     That saves a NumPy call for each layer, which for one small row costs more than the arithmetic.
@@ -67,14 +71,19 @@ def fold_biases(layers: list[tuple[str, tuple[Any, ...]]]) -> list[tuple[str, tu
     return folded
 
 
-def layer_steps(kind: str, values: tuple[Any, ...], batch: bool) -> list[Step]:
-    """A layer as calls to make in turn. Most are NumPy's own, so no Python frame is paid for."""
-    if kind == "linear":
-        weight, bias = values
-        product = weight.T.__rmatmul__ if batch else np.asfortranarray(weight).dot
-        return [product, bias.__add__] if bias.any() else [product]
-    function = ACTIVATIONS[kind][1]
-    return [partial(function, *values) if values else function]
+def layer_steps(layers: list[Layer]) -> list[Step]:
+    """The layers as calls to make in turn. Most are NumPy's own, so no Python frame is paid for."""
+    steps: list[Step] = []
+    for kind, values in _fold_biases(layers):
+        if kind == "linear":
+            weight, bias = values
+            steps.append(methodcaller("dot", np.ascontiguousarray(weight.T)))
+            if bias.any():
+                steps.append(bias.__add__)
+        else:
+            function = ACTIVATIONS[kind][1]
+            steps.append(partial(function, *values) if values else function)
+    return steps
 
 
 def lstm_step(weight: np.ndarray, bias: np.ndarray) -> Callable[..., tuple[Any, Any]]:
@@ -126,11 +135,11 @@ def action_bounds(space: Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return low, high, np.where(low + 2 * half > high, np.nextafter(half, 0), half)
 
 
-def action_steps(space: Space, squashed: bool, masked: bool, batch: bool) -> list[Step]:
+def action_steps(space: Space, squashed: bool, masked: bool) -> list[Step]:
     """The calls that turn the network's output into the env's action."""
     steps: list[Step]
     if space.kind == "Discrete":
-        return [partial(np.argmax, axis=1) if batch else np.ndarray.argmax]
+        return [methodcaller("argmax", -1)]
     if space.kind == "MultiDiscrete":
         ends = np.cumsum(choices(space)).tolist()
         spans = [slice(*span) for span in zip([0, *ends], ends, strict=False)]

@@ -39,11 +39,20 @@ class Space:
             raise ValueError("a discrete space has an impossible size")
 
     @property
+    def by_key(self) -> dict[str | None, "Space"]:
+        """A Dict's parts, or any other space under `None`."""
+        return dict(self.parts.items()) if self.kind == "Dict" else {None: self}
+
+    @property
     def shapes(self) -> dict[str | None, Shape]:
-        """The shape under each key, or under `None` for a space that is not a Dict."""
-        if self.kind == "Dict":
-            return {key: part.shape for key, part in self.parts.items()}
-        return {None: self.shape}
+        """The shape of each part in `by_key`."""
+        return {key: part.shape for key, part in self.by_key.items()}
+
+    @property
+    def is_image(self) -> bool:
+        """SB3's rule: a uint8 Box with three axes that runs from 0 to 255."""
+        is_bytes = self.kind == "Box" and self.dtype == "uint8" and len(self.shape) == 3
+        return is_bytes and bool((self.low == 0).all() and (self.high == 255).all())
 
     def matches(self, other: "Space", bounds: bool = True) -> bool:
         """Whether both have the same kind and shape. A Box's bounds count only if `bounds`."""

@@ -1,72 +1,93 @@
-"""The two kinds of statistics file, read into the keyword arguments of `Normalizer`."""
+"""The two kinds of statistics file, JSON and SB3's pickle, as the keywords of `Statistics`."""
 
 import json
 import math
+import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from helpers.runtime.files import MAX_BYTES, check_format, parse_json, wrong_kind
+from helpers.runtime.files import check_format, parse_json, reading_fields, wrong_kind
 from helpers.runtime.inert_pickle import Decoder, Record, parse
 from helpers.runtime.moments import Moments, Names
 from helpers.runtime.spaces import Space, describe_space
-
-if TYPE_CHECKING:
-    from helpers.runtime.normalizer import Normalizer
+from helpers.runtime.statistics import Statistics
 
 FORMAT, VERSION = "vecenv-book/normalizer", 2  # version 2 added the names of features
 NUMBERS = ("clip_obs", "epsilon", "clip_reward", "gamma")
 FLAGS = ("norm_obs", "norm_reward", "training")
-_JOBLIB_COMPRESSED = (b"x\x01", b"x^", b"x\x9c", b"x\xda")  # zlib's headers
-_FROM_JOBLIB = (
-    "If you trust the file, convert it: "
-    'Normalizer.from_vec_env(joblib.load(path)).save("normalizer.json")'
-)
-_DTYPES = {
-    "bool",
-    *(f"float{n}" for n in (16, 32, 64)),
-    *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)),
-}
+SPACES = ("observation_space", "action_space")
+# A subclass that has one of these of its own may give the model other observations.
+OBSERVATION_METHODS = {"reset", "step", "step_wait", "normalize_obs", "_normalize_obs"}
+_SB3_CLASS = "common.vec_env.vec_normalize.VecNormalize"
+_ZLIB_HEADERS = (b"x\x01", b"x^", b"x\x9c", b"x\xda")  # as joblib.dump(compress=...) writes them
+_DTYPES = {np.dtype(code).name for code in "?efdbhiqBHIQ"}
 
 
 def decode(data: bytes) -> dict[str, Any]:
     """Read either kind of file, going by its content."""
     if problem := wrong_kind(data):
         raise ValueError(problem)
-    try:
-        if data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] in (b"{", b"[", b""):
-            return from_document(parse_json(data))
+    if data.startswith(b"PK"):
+        raise ValueError("it is a zip archive, such as a model zip, and not a statistics file")
+    if data.startswith(_ZLIB_HEADERS) or b"joblib.numpy_pickle" in data:
+        raise ValueError(
+            "joblib.dump wrote it. If you trust the file, convert it: "
+            'Normalizer.from_vec_env(joblib.load(path)).save("normalizer.json")'
+        )
+    with reading_fields(), np.errstate(all="ignore"):
         if not data.startswith((b"\x80", b"ccopy_reg", b"ccopyreg")):
-            if data.startswith(_JOBLIB_COMPRESSED):
-                raise ValueError(f"it is compressed, as by joblib.dump. {_FROM_JOBLIB}")
-            raise ValueError("it is neither JSON nor a pickle")
-        if b"joblib.numpy_pickle" in data:
-            raise ValueError(f"joblib.dump wrote it. {_FROM_JOBLIB}")
+            return _from_document(parse_json(data))
         top = parse(data)
-        if not isinstance(top, Record) or "clip_obs" not in top.fields:
+        if not isinstance(top, Record) or not top.fields.keys() >= {*NUMBERS, *FLAGS}:
             held = top.kind if isinstance(top, Record) else type(top).__name__
             raise ValueError(f"it is a pickle of {held!r}, not of a VecNormalize")
-        with np.errstate(all="ignore"):
-            return from_attributes(top.fields, Decoder(len(data)).plain)
-    except KeyError as error:
-        raise ValueError(f"it lacks the field {str(error)[:80]}") from None
-    except (TypeError, AttributeError, IndexError, OverflowError) as error:
-        raise ValueError(f"one of its fields has the wrong type ({str(error)[:120]})") from None
+        found = from_attributes(top.fields, Decoder(len(data)).plain)
+    return found if _has_sb3s_formula(top) else found | {"subclass": top.name[:200]}
+
+
+def own_formula(cls: type) -> bool:
+    """Whether a class may give other observations than SB3's `VecNormalize` does."""
+    for base in cls.__mro__:
+        if f"{base.__module__}.{base.__name__}".endswith(_SB3_CLASS):
+            return False
+        if OBSERVATION_METHODS & vars(base).keys():
+            break
+    return True
+
+
+def _has_sb3s_formula(wrapper: Record) -> bool:
+    """A pickle holds only its class's name, so a subclass is known only if it has been imported."""
+    module = sys.modules.get(wrapper.name.rpartition(".")[0])
+    cls = getattr(module, "__dict__", {}).get(wrapper.kind)
+    return wrapper.name.endswith(_SB3_CLASS) or (isinstance(cls, type) and not own_formula(cls))
 
 
 def from_attributes(
-    fields: dict[str, Any], plain: Callable[[Any], Any] = lambda v: v
+    fields: dict[str, Any], plain: Callable[[Any], Any] = lambda value: value
 ) -> dict[str, Any]:
-    """Read the attributes of a VecNormalize, whether it is live or a record from a pickle."""
+    """Read a VecNormalize's attributes or `model.statistics`. An absent setting has SB3's default.
+
+    :param plain: for records from a pickle, the `plain` method of its `Decoder`.
+    """
+
+    def numbers(value: Any, name: str) -> np.ndarray:
+        values = plain(value)
+        is_text = isinstance(values, list) and any(isinstance(each, str) for each in values)
+        if is_text or (array := np.asarray(values)).dtype.kind not in "biuf":
+            raise ValueError(f"its {name} is not made of numbers")
+        return array.astype(np.float64)
 
     def moments(rms: Any) -> Moments:
         held = rms.fields if isinstance(rms, Record) else vars(rms)
-        mean, var, count = (_numbers(plain(held[name]), name) for name in ("mean", "var", "count"))
+        mean, var, count = (numbers(held[name], name) for name in ("mean", "var", "count"))
         return Moments(mean, var, count.item(), names_from(plain(held.get("names"))))
 
-    found: dict[str, Any] = {name: _numbers(plain(fields[name]), name).item() for name in NUMBERS}
-    found |= {name: bool(_numbers(plain(fields[name]), name).item()) for name in FLAGS}
+    found: dict[str, Any] = {}
+    for name in (*NUMBERS, *FLAGS):
+        value = numbers(fields.get(name, getattr(Statistics, name)), name).item()
+        found[name] = bool(value) if name in FLAGS else value
     if not found["training"] and fields.get("norm_reward_in_training") is True:
         found["norm_reward"] = True  # `wrap` turned it off for evaluation
     rms = plain(fields["obs_rms"] if found["norm_obs"] else fields.get("obs_rms"))
@@ -79,85 +100,57 @@ def from_attributes(
     else:
         found["moments"] = {} if rms is None else {None: moments(rms)}
     found["returns"] = moments(fields["ret_rms"])
-    for name in ("observation_space", "action_space"):
-        found[name] = describe_space(fields.get(name), plain)
-    return found
+    return found | {name: describe_space(fields.get(name), plain) for name in SPACES}
 
 
-def from_document(document: Any) -> dict[str, Any]:
-    """Read the JSON format."""
+def _from_document(document: Any) -> dict[str, Any]:
     check_format(document, FORMAT, VERSION)
 
     def moments(entry: dict[str, Any]) -> Moments:
-        mean, var, count = (_json_numbers(entry[name], name) for name in ("mean", "var", "count"))
+        mean, var, count = (_json_numbers(entry, name) for name in ("mean", "var", "count"))
         return Moments(mean, var, count.item(), names_from(entry.get("names")))
 
-    found: dict[str, Any] = {name: _json_numbers(document[name], name).item() for name in NUMBERS}
+    found: dict[str, Any] = {name: _json_numbers(document, name).item() for name in NUMBERS}
     for name in FLAGS:
         if not isinstance(document[name], bool):
             raise ValueError(f'its "{name}" must be true or false')
         found[name] = document[name]
-    entries = document["observations"]
-    found["moments"] = {entry["key"]: moments(entry) for entry in entries}
-    if len(found["moments"]) < len(entries):
+    found["moments"] = {entry["key"]: moments(entry) for entry in document["observations"]}
+    if len(found["moments"]) < len(document["observations"]):
         raise ValueError("it gives one observation key twice")
     found["returns"] = moments(document["returns"])
-    for name in ("observation_space", "action_space"):
+    for name in SPACES:
         found[name] = None if document[name] is None else space_from_json(document[name])
     return found
 
 
-def to_document(norm: "Normalizer") -> dict[str, Any]:
-    """The JSON format. Python writes each float64 with enough digits to read it back exactly."""
+def encode(stats: Statistics) -> str:
+    """The JSON text, one field to a line. Each float64 has enough digits to read back exactly."""
 
     def entry(moments: Moments) -> dict[str, Any]:
         names = {"names": list(moments.names)} if moments.names else {}
         mean, var = moments.mean.tolist(), moments.var.tolist()
         return {**names, "count": moments.count, "mean": mean, "var": var}
 
-    return {
+    document = {
         "format": FORMAT,
-        "version": VERSION if norm.names else 1,  # so that an older release reads what it can
-        **{name: _with_infinities(np.array(getattr(norm, name))) for name in NUMBERS},
-        **{name: getattr(norm, name) for name in FLAGS},
-        "observations": [{"key": key, **entry(moments)} for key, moments in norm.moments.items()],
-        "returns": entry(norm.returns),
-        "observation_space": norm.observation_space and space_to_json(norm.observation_space),
-        "action_space": norm.action_space and space_to_json(norm.action_space),
+        "version": VERSION,
+        **{name: _with_infinities(np.array(getattr(stats, name))) for name in NUMBERS},
+        **{name: bool(getattr(stats, name)) for name in FLAGS},
+        "observations": [{"key": key, **entry(moments)} for key, moments in stats.moments.items()],
+        "returns": entry(stats.returns),
+        "observation_space": stats.observation_space and space_to_json(stats.observation_space),
+        "action_space": stats.action_space and space_to_json(stats.action_space),
     }
-
-
-def encode(norm: "Normalizer") -> str:
-    """The JSON text, one field to a line."""
-    fields = (
-        f' "{name}": {json.dumps(value, allow_nan=False)}'
-        for name, value in to_document(norm).items()
-    )
-    return "{\n" + ",\n".join(fields) + "\n}\n"
-
-
-def readable_bytes(norm: "Normalizer") -> bytes:
-    """The content of a JSON file, if it is within the limits that the reader sets."""
-    data = encode(norm).encode()
-    try:
-        if len(data) > MAX_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB")
-        parse_json(data)
-    except ValueError as error:
-        raise ValueError(
-            f"These statistics are too large for JSON: {error}. Save SB3's pickle, which "
-            'Normalizer.load reads too: norm.wrap(venv).save("vecnormalize.pkl").'
-        ) from None
-    return data
+    lines = (f' "{name}": {json.dumps(value, allow_nan=False)}' for name, value in document.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def space_to_json(space: Space) -> dict[str, Any]:
     """A space as JSON values."""
     if space.kind == "Dict":
-        return {
-            "kind": "Dict",
-            "parts": {key: space_to_json(part) for key, part in space.parts.items()},
-        }
+        parts = {key: space_to_json(part) for key, part in space.parts.items()}
+        return {"kind": "Dict", "parts": parts}
     bounds = {"low": _with_infinities(space.low), "high": _with_infinities(space.high)}
     return {"kind": space.kind, "shape": list(space.shape), "dtype": space.dtype, **bounds}
 
@@ -165,14 +158,11 @@ def space_to_json(space: Space) -> dict[str, Any]:
 def space_from_json(entry: dict[str, Any]) -> Space:
     """The reverse of `space_to_json`."""
     if entry["kind"] == "Dict":
-        return Space(
-            "Dict", parts={key: space_from_json(part) for key, part in entry["parts"].items()}
-        )
+        parts = {key: space_from_json(part) for key, part in entry["parts"].items()}
+        return Space("Dict", parts=parts)
     if entry["dtype"] not in _DTYPES or not all(n == int(n) for n in entry["shape"]):
-        raise ValueError(
-            "one of its spaces has an unknown dtype or a shape that is not whole numbers"
-        )
-    low, high = (_json_numbers(entry[name], name) for name in ("low", "high"))
+        raise ValueError("one of its spaces has an unknown dtype, or a shape that is not whole")
+    low, high = _json_numbers(entry, "low"), _json_numbers(entry, "high")
     return Space(entry["kind"], tuple(map(int, entry["shape"])), entry["dtype"], low, high)
 
 
@@ -190,15 +180,8 @@ def _with_infinities(values: np.ndarray) -> Any:
     return cells.tolist()
 
 
-def _json_numbers(values: Any, name: str) -> np.ndarray:
-    cells = np.array(values, dtype=object)
+def _json_numbers(entry: dict[str, Any], name: str) -> np.ndarray:
+    cells = np.array(entry[name], dtype=object)
     if not all(type(cell) in (int, float) or cell in ("inf", "-inf") for cell in cells.ravel()):
         raise ValueError(f'its "{name}" must hold numbers only, in rows of equal length')
     return cells.astype(np.float64)
-
-
-def _numbers(values: Any, name: str) -> np.ndarray:
-    is_text = isinstance(values, list) and any(isinstance(value, str) for value in values)
-    if is_text or (array := np.asarray(values)).dtype.kind not in "biuf":
-        raise ValueError(f"its {name} is not made of numbers")
-    return array.astype(np.float64)

@@ -3,6 +3,7 @@
 Tables are known by their attributes, so pandas, Polars and PyArrow are never imported.
 """
 
+from collections.abc import Mapping
 from inspect import getattr_static
 from typing import Any
 
@@ -12,15 +13,23 @@ from helpers.runtime.moments import Names, first_index, under
 from helpers.runtime.spaces import Shape
 
 
+def by_key(value: Any) -> dict[str | None, Any]:
+    """A dict as it is, and anything else under `None`."""
+    return dict(value) if isinstance(value, Mapping) else {None: value}
+
+
+def is_number(cell: Any) -> bool:
+    """Whether one cell of a table is a real number or a flag."""
+    return isinstance(cell, int | float | np.integer | np.floating | np.bool_)
+
+
 def column_names(values: Any, where: str = "") -> Names | None:
     """The names of a table's columns, or of one row's values. `None` if it has none."""
     if _is_list_of_rows(values):
         return column_names(values[0], where)
     labels = _labels(values)
-    if labels is None:
-        return None
     numbers = list(range(len(labels)))
-    if labels == numbers:  # what pandas calls columns that nobody has named
+    if labels == numbers:  # none, or what pandas calls columns that nobody has named
         return None
     if set(labels) == set(numbers):
         raise ValueError(
@@ -49,18 +58,15 @@ def as_array(values: Any, names: Names | None = None, where: str = "") -> np.nda
     if type(values) is np.ndarray and values.dtype.names is None:
         return values
     if _is_list_of_rows(values):
-        return np.array([as_array(row, names, where) for row in values])
+        values = [as_array(row, names, where) for row in values]
     if np.ma.isMaskedArray(values) and (mask := _without_fields(np.ma.getmaskarray(values))).any():
         raise ValueError(
             f"The data{where} is masked at index {first_index(mask)}. Drop or fill it first."
         )
     try:
         array = _without_fields(np.asarray(values))
-    except (
-        TypeError,
-        RuntimeError,
-    ) as error:  # such as a tensor that is on a GPU or has a gradient
-        raise ValueError(f"The data{where} cannot be read as an array: {error}") from None
+    except (ValueError, TypeError, RuntimeError) as error:  # or a tensor that has a gradient
+        raise ValueError(f"The data{where} is ragged, or is not an array: {error}") from None
     if array.dtype == object and all(is_number(cell) for cell in array.flat):
         array = array.astype(np.float64)  # a table whose columns differ in type
     if names and (given := column_names(values, where)) and given != names:
@@ -68,42 +74,57 @@ def as_array(values: Any, names: Names | None = None, where: str = "") -> np.nda
     return array
 
 
-def is_number(cell: Any) -> bool:
-    """Whether one cell of a table is a real number or a flag."""
-    return isinstance(cell, int | float | np.integer | np.floating | np.bool_)
+def checked_parts(
+    obs: Any, shapes: Mapping[str | None, Shape], names: Mapping[str | None, Names | None]
+) -> dict[str | None, np.ndarray]:
+    """An observation or a batch as arrays of finite numbers, by Dict key or under `None`."""
+    if isinstance(obs, tuple) and len(obs) == 2 and isinstance(obs[1], Mapping):
+        raise ValueError("This is the (obs, info) pair that reset returns. Pass obs alone.")
+    parts = by_key(obs)
+    if missing := [key for key in shapes if key not in parts]:
+        if None in shapes:
+            raise ValueError(f"Expected an array of shape {shapes[None]}, not a dict.")
+        if None in parts:
+            raise ValueError(f"Expected a dict with the keys {missing}, not {type(obs).__name__}.")
+        raise ValueError(f"The observation is missing the keys {missing}. It has {list(parts)}.")
+    parts = {key: _checked(parts[key], shapes.get(key), names.get(key), key) for key in parts}
+    batches = {key: parts[key].shape[: parts[key].ndim - len(shapes[key])] for key in shapes}
+    if len(set(batches.values())) > 1:
+        raise ValueError(f"The keys have different batch shapes: {batches}.")
+    return parts
 
 
-def checked(
-    values: Any, shape: Shape | None, key: str | None = None, names: Names | None = None
-) -> np.ndarray:
-    """An observation as an array of finite numbers that has `shape`, or is a batch of that shape."""
-    array = as_array(values, names, under(key))
+def _checked(values: Any, shape: Shape | None, names: Names | None, key: str | None) -> np.ndarray:
+    array, subject = as_array(values, names, under(key)), f"The observation{under(key)}"
     if array.dtype.kind not in "biuf":
-        raise ValueError(f"The observation{under(key)} must be real numbers, not {array.dtype}.")
+        raise ValueError(f"{subject} must be real numbers, not {array.dtype}.")
     if shape is not None and shape not in (array.shape, array.shape[1:]):
-        raise ValueError(
-            f"The observation{under(key)} has shape {array.shape}. Expected {shape}, or a batch of that."
+        raise WrongShape(
+            f"{subject} has shape {array.shape}. Expected {shape}, or a batch of that."
         )
     if not np.isfinite(array).all():
         bad = ~np.isfinite(array)
         name = f" ({names[np.argmax(bad) % len(names)]!r})" if names else ""
         raise ValueError(
-            f"The observation{under(key)} is not finite: {array[bad][0]} at index {first_index(bad)}{name}."
+            f"{subject} is not finite: {array[bad][0]} at index {first_index(bad)}{name}."
         )
     return array
 
 
-def _labels(values: Any) -> list[Any] | None:
+class WrongShape(ValueError):
+    """An observation has neither the shape that is wanted, nor that of a batch."""
+
+
+def _labels(values: Any) -> list[Any]:
     if isinstance(values, np.ndarray | np.void):  # a structured array, or one row of it
-        return list(values.dtype.names) if values.dtype.names else None
+        return list(values.dtype.names or ())
     # PyArrow's table; a DataFrame; a named tuple; and a Series, which is one row of a DataFrame.
     for attribute in ("column_names", "columns", "_fields", "index"):
         # A plain getattr would also find a DataFrame's column of that name.
         if getattr_static(values, attribute, None) is not None:
-            labels = getattr(values, attribute)
-            if np.iterable(labels):
+            if np.iterable(labels := getattr(values, attribute)):
                 return list(labels)
-    return None
+    return []
 
 
 def _is_list_of_rows(values: Any) -> bool:

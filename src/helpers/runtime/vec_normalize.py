@@ -1,17 +1,15 @@
 """Turn a `Normalizer` back into SB3's `VecNormalize`. The only file of `runtime` that needs SB3."""
 
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_normalize
 
 from helpers.runtime.moments import Moments
 from helpers.runtime.spaces import describe_space
+from helpers.runtime.statistics import Statistics
 from helpers.runtime.wrapper import NORMALIZING_WRAPPERS, refuse_vector_env
-
-if TYPE_CHECKING:
-    from helpers.runtime.normalizer import Normalizer
 
 
 def refuse_normalized(venv: VecEnv) -> None:
@@ -24,7 +22,7 @@ def refuse_normalized(venv: VecEnv) -> None:
         )
 
 
-def wrap(norm: "Normalizer", venv: VecEnv, training: bool) -> VecNormalize:
+def wrap(norm: Statistics, venv: VecEnv, training: bool) -> VecNormalize:
     """A `VecNormalize` around `venv`, with copies of the statistics and settings of `norm`."""
     refuse_vector_env(venv)
     if not isinstance(venv, VecEnv):

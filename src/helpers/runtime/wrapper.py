@@ -1,29 +1,29 @@
 """`FrozenNormalize`: saved statistics on a plain Gymnasium env."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from helpers.runtime.spaces import describe_space
-
-if TYPE_CHECKING:  # Normalizer.wrap imports this file
-    from helpers.runtime.normalizer import Normalizer
+from helpers.runtime.statistics import Statistics
 
 
 class FrozenNormalize(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Normalize a plain env's observations with fixed statistics.
 
     There is no VecEnv, so nothing resets until you call `reset`. Rewards stay raw.
+
+    :param norm: a `Normalizer`.
     """
 
-    def __init__(self, env: gym.Env[Any, Any], norm: "Normalizer") -> None:
+    def __init__(self, env: gym.Env[Any, Any], norm: Statistics) -> None:
         refuse_vector_env(env)
         if not isinstance(env, gym.Env):
             raise ValueError(
                 f"FrozenNormalize wraps a Gymnasium env, not {type(env).__name__}. For a VecEnv, use norm.wrap."
             )
-        if not hasattr(norm, "moments"):
+        if not isinstance(norm, Statistics):
             raise ValueError(
                 f"Expected a Normalizer, not {type(norm).__name__}. For a file, use Normalizer.load."
             )

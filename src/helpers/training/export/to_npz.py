@@ -9,8 +9,8 @@ from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtr
 from torch import nn
 
 from helpers.runtime.policy import Policy
-from helpers.runtime.policy_format import Layer, Network, encode
-from helpers.runtime.policy_layers import width
+from helpers.runtime.policy_format import Network, encode
+from helpers.runtime.policy_layers import Layer, width
 from helpers.runtime.spaces import Space
 from helpers.training.export.actor import Actor, CannotExport, CustomBody
 from helpers.training.export.comparison import Predict
