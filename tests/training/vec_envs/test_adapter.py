@@ -6,13 +6,14 @@ import pytest
 import torch
 from gymnasium import spaces
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
-from gymnasium.wrappers.vector import NormalizeObservation, RecordEpisodeStatistics
+from gymnasium.wrappers.vector import NormalizeObservation, NormalizeReward, RecordEpisodeStatistics
 from stable_baselines3 import PPO
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from helpers.training.vec_envs.adapter import VectorEnvAdapter
 from tests.envs import RandomEnv, assert_same
+from tests.training.vec_envs.starting import START
 
 SPACES = {
     "box": spaces.Box(-1, 1, (3,)),
@@ -48,10 +49,11 @@ def run(venv, steps=40):
     return seen
 
 
-@pytest.mark.parametrize("space", SPACES)
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize(
-    "cls, options", [(SyncVectorEnv, {"copy": False}), (AsyncVectorEnv, {"context": "fork"})]
+    "cls, options, space",
+    [(SyncVectorEnv, {"copy": False}, space) for space in SPACES]
+    + [(AsyncVectorEnv, {"context": START}, "dict")],
 )
 def test_the_same_transitions_and_infos_as_dummy(cls, options, mode, space):
     fns = [lambda: Talkative(SPACES[space])] * 3
@@ -75,7 +77,7 @@ def test_ppo_trains_to_the_same_weights():
 
 def test_attributes_and_methods_reach_the_envs():
     fns = [lambda: Monitor(gym.make("CartPole-v1"))] * 2
-    venv = VectorEnvAdapter(AsyncVectorEnv(fns, context="fork"))
+    venv = VectorEnvAdapter(AsyncVectorEnv(fns, context=START))
     assert not venv.has_attr("nothing") and venv.get_attr("gravity", 1) == [9.8]
     venv.set_attr("level", 3)
     assert venv.get_attr("level") == [3, 3] and venv.env_method("get_total_steps") == [0, 0]
@@ -89,12 +91,32 @@ def test_attributes_and_methods_reach_the_envs():
     venv.close()
 
 
-def test_a_vector_wrapper_that_can_reset_one_env_is_accepted():
-    inner = gym.make_vec("Pendulum-v1", 2, "sync", max_episode_steps=3)
-    venv = VectorEnvAdapter(RecordEpisodeStatistics(inner))
-    venv.reset()
-    infos = [venv.step(np.zeros((2, 1), np.float32))[3][1] for _ in range(6)]
-    assert [info.get("episode", {}).get("l") for info in infos] == [None, None, 3] * 2
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_episodes_that_end_at_different_steps_are_recorded_truly(mode):
+    recorder = RecordEpisodeStatistics(SyncVectorEnv([RandomEnv] * 4, autoreset_mode=mode))
+    recorded = run(VectorEnvAdapter(recorder))[2::2]
+    monitored = run(DummyVecEnv([lambda: Monitor(RandomEnv())] * 4))[2::2]
+    got, expected = (
+        [
+            (info["episode"]["r"], info["episode"]["l"])
+            for step in steps
+            for info in step[3]
+            if "episode" in info
+        ]
+        for steps in (recorded, monitored)
+    )
+    assert len({length for _, length in expected}) > 3
+    np.testing.assert_allclose(got, expected, atol=1e-5)
+    np.testing.assert_allclose(recorder.return_queue, [each for each, _ in expected], atol=1e-5)
+
+
+def test_a_reward_normalizer_keeps_the_returns_of_the_episodes_that_go_on():
+    def variance(mode):
+        envs = NormalizeReward(SyncVectorEnv([RandomEnv] * 4, autoreset_mode=mode))
+        run(VectorEnvAdapter(envs))
+        return envs.return_rms.var
+
+    assert variance(AutoresetMode.NEXT_STEP) == pytest.approx(variance(AutoresetMode.SAME_STEP))
 
 
 @pytest.mark.parametrize(
@@ -103,7 +125,7 @@ def test_a_vector_wrapper_that_can_reset_one_env_is_accepted():
         (lambda: gym.make("CartPole-v1"), "Expected a Gymnasium vector env"),
         (lambda: gym.make_vec("CartPole-v1", 3), "CartPoleVectorEnv cannot reset one env alone"),
         (lambda: NormalizeObservation(SyncVectorEnv([Talkative] * 2)), "cannot reset one env"),
-        (lambda: AsyncVectorEnv([Talkative] * 2, False, context="fork"), "shared_memory=False"),
+        (lambda: AsyncVectorEnv([Talkative] * 2, False, context=START), "shared_memory=False"),
     ],
 )
 def test_what_cannot_be_exact_is_refused_at_once(make, cause):

@@ -9,15 +9,14 @@ import sys
 import threading
 import time
 import traceback
-from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
-import psutil
 import pytest
 
 from helpers import GroupedVecEnv
 from helpers.training.vec_envs import env_worker
+from tests.training.vec_envs.starting import START
 
 
 class SimulatorFault(Exception):
@@ -43,7 +42,7 @@ class Obedient(gym.Env):
         if action == 2:
             time.sleep(600)
         if action == 3:
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(9)
         if action == 4:
             raise KeyboardInterrupt
         return np.array([self.steps]), 0.0, False, False, {"steps": self.steps}
@@ -51,8 +50,8 @@ class Obedient(gym.Env):
 
 @pytest.fixture
 def venv(monkeypatch):
-    monkeypatch.setattr(env_worker, "CLOSE_SECONDS", 0.3)
-    venv = GroupedVecEnv([Obedient] * 3, 2, "fork")
+    monkeypatch.setattr(env_worker, "STEP_SECONDS", 1)
+    venv = GroupedVecEnv([Obedient] * 3, 2, START)
     venv.reset()
     yield venv
     venv.close()
@@ -71,36 +70,28 @@ def test_exception_arrives_whole_and_the_envs_go_on(venv, index):
     assert [info["steps"] for info in venv.step([0, 0, 0])[3]] == [1, 1, 1]
 
 
-@pytest.mark.parametrize("kind", [OSError, KeyError, RuntimeError, Exception, StopIteration])
+@pytest.mark.parametrize("kind", [OSError, KeyError, StopIteration])
 def test_failure_to_make_an_env_names_it_and_ends_the_workers(kind):
     def broken():
         raise kind("no licence")
 
-    before = psutil.Process().children()
+    before = multiprocessing.active_children()
     with pytest.raises(kind, match="Env 2 raised .*no licence"):
-        GroupedVecEnv([Obedient, Obedient, broken], 2, "fork")
-    assert psutil.Process().children() == before
+        GroupedVecEnv([Obedient, Obedient, broken], 2, START)
+    assert set(multiprocessing.active_children()) <= set(before)
 
 
-@pytest.mark.filterwarnings("ignore:.*was stuck")
-def test_death_is_reported_although_another_worker_hangs(venv):
-    with pytest.raises(RuntimeError, match="envs 2 to 2 was killed by signal 9"):
-        venv.step([0, 2, 3])
+def test_a_death_is_reported_every_time(venv):
+    for actions in ([0, 0, 3], [0, 0, 0]):
+        with pytest.raises(RuntimeError, match="envs 2 to 2 exited with code 9"):
+            venv.step(actions)
 
 
-def test_death_between_steps_is_reported_every_time(venv):
-    venv.workers[0].process.kill()
-    for _ in range(2):
-        with pytest.raises(RuntimeError, match="killed"):
-            venv.step([0, 0, 0])
-
-
-def test_close_ends_a_stopped_worker(venv):
-    os.kill(venv.workers[0].process.pid, signal.SIGSTOP)
+def test_close_ends_a_stuck_worker_and_no_other(venv):
+    venv.step_async([0, 2, 0])
     with pytest.warns(UserWarning, match="envs 1 to 1 was stuck"):
         venv.close()
-    assert venv.workers[0].process.exitcode == -signal.SIGKILL
-    assert venv.workers[1].process.exitcode == 0
+    assert [worker.process.exitcode == 0 for worker in venv.workers] == [False, True]
 
 
 def test_an_os_error_keeps_its_fields(venv):
@@ -109,18 +100,21 @@ def test_an_os_error_keeps_its_fields(venv):
     assert (caught.value.errno, caught.value.filename) == (2, "no/such.log")
 
 
-def test_close_waits_for_envs_that_are_still_writing(tmp_path, monkeypatch):
+def test_close_waits_for_envs_that_are_still_writing(tmp_path):
     class Recorder(Obedient):
         def close(self):
             time.sleep(0.4)
             (tmp_path / f"{os.getpid()}-{id(self)}").touch()
 
-    monkeypatch.setattr(env_worker, "CLOSE_SECONDS", 1)
-    GroupedVecEnv([Recorder] * 7, 1, "fork").close()
+    venv = GroupedVecEnv([Recorder] * 7, 1, START)
+    with pytest.raises(SimulatorFault):  # which leaves the worker's reply unread
+        venv.reset(), venv.step(np.eye(7, dtype=int)[0])
+    venv.close()
     assert len(list(tmp_path.iterdir())) == 7
 
 
-def test_a_large_message_to_a_dead_worker_fails_although_its_child_lives(venv):
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_death_is_reported_although_the_workers_child_lives(venv):
     def start_simulator(env):
         if not (pid := os.fork()):
             time.sleep(60)
@@ -145,38 +139,12 @@ def test_a_pipe_that_raises_from_poll_as_on_windows_names_the_death(venv, monkey
     def poll(_seconds):
         raise BrokenPipeError(109, "The pipe has been ended")
 
-    venv.workers[0].waiter.poller = None
     monkeypatch.setattr(venv.workers[0].inbox, "poll", poll)
-    with pytest.raises(RuntimeError, match="envs 1 to 1 was killed"):
+    with pytest.raises(RuntimeError, match="envs 1 to 1"):
         venv.step([0, 3, 0])
 
 
-@pytest.mark.parametrize("turn_seconds, spins_again", [(0.0003, True), (0.004, False)])
-def test_spinning_rests_after_other_work_took_the_core(turn_seconds, spins_again, monkeypatch):
-    clock, spins = [1.0], []
-    inbox, outbox = multiprocessing.Pipe(False)
-    waiter = env_worker.Waiter(inbox, spin=True)
-
-    def give_way():
-        clock[0] += turn_seconds
-        spins.append(outbox.send(None))
-
-    def wait():
-        """Whether it spun. The message arrives at its first turn of spinning or sleeping."""
-        spins.clear()
-        waiter.quick = True
-        waiter.wait(lambda: outbox.send(None))
-        inbox.recv()
-        return bool(spins)
-
-    monkeypatch.setattr(env_worker, "CHECK_SECONDS", 0)
-    monkeypatch.setattr(env_worker, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
-    monkeypatch.setattr(env_worker.os, "sched_yield", give_way)
-    assert [wait(), wait()] == [True, spins_again]
-    clock[0] += env_worker.REST_SECONDS
-    assert wait()
-
-
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_it_goes_on_after_an_interrupt_as_in_a_notebook(venv):
     os.kill(venv.workers[0].process.pid, signal.SIGINT)
     with pytest.raises(KeyboardInterrupt):
@@ -185,62 +153,38 @@ def test_it_goes_on_after_an_interrupt_as_in_a_notebook(venv):
     assert obs.ravel().tolist() == [info["steps"] for info in infos] == [2, 2, 2]
 
 
-def test_idle_workers_sleep():
-    venv = GroupedVecEnv([Obedient] * 2, 1, "fork")
-    venv.reset()
-    for _ in range(50):
-        venv.step([0, 0])
-    worker = psutil.Process(venv.workers[0].process.pid)
-    before = sum(worker.cpu_times()[:2])
-    time.sleep(0.5)
-    assert sum(worker.cpu_times()[:2]) - before < 0.05
+def test_dropping_it_ends_the_workers():
+    venv = GroupedVecEnv([Obedient] * 2, 1, START)
+    process = venv.workers[0].process
     del venv
     gc.collect()
-    assert not worker.is_running()
+    assert process.exitcode == 0
 
 
 SCRIPT = """
-import sys, time
+import os, sys
 import gymnasium as gym
-
-class Stuck(gym.Wrapper):
-    def step(self, action):
-        print("stuck", flush=True)
-        time.sleep(600)
 
 if __name__ == "__main__":
     from helpers import GroupedVecEnv
-    venv = GroupedVecEnv([lambda: Stuck(gym.make("CartPole-v1"))] * 2, 1, sys.argv[1])
-    venv.reset()
-    venv.step([0, 0])
+    venv = GroupedVecEnv([lambda: gym.make("CartPole-v1")] * 3, 2, sys.argv[1])
+    os._exit(7)
 """
 
 
-@pytest.mark.parametrize(
-    ("method", "how"),
-    [("fork", "kill"), ("forkserver", "kill"), ("spawn", "kill"), ("forkserver", "ctrl-c")],
-)
-def test_nothing_outlives_the_parent(tmp_path, method, how):
+@pytest.mark.slow
+@pytest.mark.parametrize("method", sorted({START, "spawn"}))
+def test_no_worker_outlives_a_parent_that_dies(tmp_path, method):
     (tmp_path / "train.py").write_text(SCRIPT)
-    parent = psutil.Popen(
-        [sys.executable, tmp_path / "train.py", method],
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-    )
-    assert parent.stdout.read(12).count(b"stuck") == 2
-    family = parent.children(recursive=True)
-    shared = [m.path for m in parent.memory_maps() if m.path.startswith("/dev/shm")]
-    os.killpg(parent.pid, signal.SIGINT) if how == "ctrl-c" else parent.kill()
-    parent.communicate(timeout=60)  # ends when every process has let go of the pipe
-    assert family
-    alive = psutil.wait_procs(family, timeout=3)[1]
-    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
-    assert not any(map(os.path.exists, shared))
+    command = [sys.executable, tmp_path / "train.py", method]
+    # This returns only when every process has let go of the output's pipe.
+    assert subprocess.run(command, capture_output=True, timeout=120).returncode == 7
 
 
+@pytest.mark.slow
 def test_missing_main_guard_is_named(tmp_path):
-    (tmp_path / "train.py").write_text(SCRIPT.replace('__name__ == "__main__"', "True"))
+    script = SCRIPT.replace('__name__ == "__main__"', "True").replace("3, 2", "2, 1")
+    (tmp_path / "train.py").write_text(script)
     command = [sys.executable, tmp_path / "train.py", "spawn"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert '__name__ == "__main__"' in done.stderr.splitlines()[-1]

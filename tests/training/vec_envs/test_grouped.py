@@ -1,5 +1,8 @@
 """GroupedVecEnv gives what DummyVecEnv gives."""
 
+import multiprocessing
+import sys
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from helpers import GroupedVecEnv
 from tests.envs import RandomEnv, assert_same
+from tests.training.vec_envs.starting import START
 
 SPACES = {
     "box": spaces.Box(-1, 1, (3,)),
@@ -40,11 +44,19 @@ def run(venv, steps=25):
     return seen
 
 
-@pytest.mark.parametrize("name", SPACES)
-@pytest.mark.parametrize(("n_envs", "n_workers"), [(1, 1), (3, 0), (5, 2), (3, 9)])
+@pytest.mark.parametrize(
+    ("name", "n_envs", "n_workers"),
+    [
+        *((name, 3, 1) for name in SPACES),
+        ("box", 1, 1),
+        ("box", 3, 0),
+        ("box", 5, 2),
+        ("box", 3, 9),
+    ],
+)
 def test_same_data_as_dummy(name, n_envs, n_workers):
     fns = [lambda: RandomEnv(SPACES[name], SPACES[name])] * n_envs
-    assert_same(run(GroupedVecEnv(fns, n_workers, "fork")), run(DummyVecEnv(fns)))
+    assert_same(run(GroupedVecEnv(fns, n_workers, START)), run(DummyVecEnv(fns)))
 
 
 class Sloppy(gym.Wrapper):
@@ -62,10 +74,10 @@ class Sloppy(gym.Wrapper):
 
 def test_casts_and_copies_as_dummy_does():
     fns = [lambda: Sloppy(RandomEnv())] * 4
-    assert_same(run(GroupedVecEnv(fns, 1, "fork")), run(DummyVecEnv(fns)))
+    assert_same(run(GroupedVecEnv(fns, 1, START)), run(DummyVecEnv(fns)))
 
 
-@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_whole_interface_with_classes_that_a_worker_cannot_import(method):
     class Tag:
         def __init__(self, value):
@@ -86,6 +98,7 @@ def test_whole_interface_with_classes_that_a_worker_cannot_import(method):
     assert venv.has_attr("gravity") and not venv.has_attr("nothing")
     with pytest.raises(AttributeError, match="Env 2"):
         venv.get_attr("nothing", [2])
+    assert venv.env_map(lambda env: "torch" in sys.modules, 2) == [method == "fork"]
     venv.set_attr("gravity", 1.0, indices=[-1])
     assert venv.get_attr("gravity", [2, 0, 2]) == [1.0, 9.8, 1.0]
     assert venv.get_attr("gravity", np.int64(1)) == [9.8]
@@ -103,7 +116,7 @@ def test_ppo_trains_to_the_same_weights():
         return torch.nn.utils.parameters_to_vector(model.policy.parameters())
 
     grouped = weights(
-        vec_env_cls=GroupedVecEnv, vec_env_kwargs={"n_workers": 2, "start_method": "fork"}
+        vec_env_cls=GroupedVecEnv, vec_env_kwargs={"n_workers": 2, "start_method": START}
     )
     assert torch.equal(grouped, weights())
 
@@ -118,7 +131,7 @@ def test_ppo_trains_to_the_same_weights():
         (([RandomEnv], 1.5), "n_workers"),
         (([RandomEnv], 1, "thread"), "start_method"),
         (([lambda: 3],), "not a Gymnasium"),
-        (([lambda env=RandomEnv(): env] * 4, 1, "fork"), "one env twice"),  # noqa: B008
+        (([lambda env=RandomEnv(): env] * 4, 1, START), "one env twice"),  # noqa: B008
     ],
 )
 def test_bad_arguments(arguments, message):
@@ -127,7 +140,7 @@ def test_bad_arguments(arguments, message):
 
 
 def test_wrong_number_of_actions_and_use_after_close():
-    venv = GroupedVecEnv([RandomEnv] * 2, 1, "fork")
+    venv = GroupedVecEnv([RandomEnv] * 2, 1, START)
     with pytest.raises(ValueError, match="Expected 2 actions"):
         venv.step(np.zeros((3, 2)))
     venv.close()

@@ -1,11 +1,11 @@
 """`VectorEnvAdapter`: a Gymnasium vector env, or an EnvPool, as an SB3 `VecEnv`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 from stable_baselines3.common.vec_env.util import dict_to_obs, obs_space_info
@@ -74,6 +74,8 @@ class VectorEnvAdapter(VecEnv):
                 if "final_info" in infos[index]:  # the rest is then the reset's info
                     self.reset_infos[index] = infos[index]
                     infos[index] = infos[index].pop("final_info")
+                    if isinstance(self.reset_infos[index].get("episode"), dict):  # a wrapper's
+                        infos[index]["episode"] = self.reset_infos[index].pop("episode")
                 infos[index]["terminal_observation"] = final_obs[index]
             else:
                 last = {key: array[index].copy() for key, array in batch.items()}
@@ -129,12 +131,16 @@ class VectorEnvAdapter(VecEnv):
     def _reset_some(self, chosen: np.ndarray, batch: Batch) -> None:
         """Reset the chosen envs, and write their first observations into `batch`."""
         refusal = _NO_PARTIAL_RESET.format(type(self.vector_env).__name__)
+        before = list(_wrapper_state(self.vector_env))
         try:
             obs, info = self.vector_env.reset(options={"reset_mask": chosen.copy()})
         except (AssertionError, ValueError) as error:
             if not any(words in str(error) for words in ("partial", "reset_mask")):
                 raise
             raise ValueError(refusal) from error
+        for attributes, name, old in before:  # in a copy, since an info may hold the array
+            old[chosen] = attributes[name][chosen]
+            attributes[name] = old
         new, indices = self._batch(obs), np.flatnonzero(chosen).tolist()
         returned = len(new[self._keys[0]])
         rows = indices if returned == self.num_envs else list(range(returned))  # as EnvPool does
@@ -148,6 +154,19 @@ class VectorEnvAdapter(VecEnv):
         infos = _split(info, returned)
         for index, row in zip(indices, rows, strict=True):
             self.reset_infos[index] = infos[row]
+
+
+def _wrapper_state(env: VectorEnv) -> Iterator[tuple[dict[str, Any], str, np.ndarray]]:
+    """A copy of each array in which a vector wrapper keeps a row for each env, and where it lives.
+
+    Gymnasium takes the mask out of a reset's options before its wrappers read them. So they start
+    every env's row again, and `RecordEpisodeStatistics` would lose the running episodes' returns.
+    """
+    while isinstance(env, VectorWrapper):
+        for name, value in vars(env).items():
+            if isinstance(value, np.ndarray) and value.shape[:1] == (env.num_envs,):
+                yield vars(env), name, value.copy()
+        env = env.env
 
 
 def _split(info: Info, count: int) -> list[Info]:

@@ -1,225 +1,158 @@
-"""A process that holds an `EnvGroup`, and the pipe to it: quick to answer, and sure to end."""
+"""A process that holds an `EnvGroup`, and the pipes to it. It imports no torch."""
 
-import contextlib
-import math
-import multiprocessing
+import copyreg
+import io
 import os
 import pickle
-import select
 import signal
-import threading
-import time
+import traceback
 import warnings
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
-from helpers.training.vec_envs import messages
-from helpers.training.vec_envs.env_group import Env, EnvGroup, blame
+from helpers.training.vec_envs.env_group import EnvGroup
 
-SPIN_SECONDS = 0.002  # longer than a small policy's forward pass, shorter than a gradient update
-LOST_CORE_SECONDS = 0.001  # a turn of the spin that takes this long gave its core to other work
-REST_SECONDS = 0.25  # without spinning, after that: a sleeping process gets a busy core back sooner
-CHECK_SECONDS = 0.2  # between looks at whether the other side is alive
-CLOSE_SECONDS = 3.0  # for a worker to notice that it should close; one that does not is stuck
-CLOSE_ENV_SECONDS = 60.0  # then for each env's close(), which may have a video to write
-PIPE_BYTES = 4096  # a message of this size fits into any empty pipe, so sending it cannot block
+STEP_SECONDS = 3.0  # at close, for a worker to finish its last call; one that does not is stuck
+CLOSE_SECONDS = 60.0  # then for each env's close(), which may have a video to write
 
-# Each side learns of the other's end when the pipe closes, so no forked child may keep a copy of it.
-_PIPE_ENDS: "weakref.WeakSet[Any]" = weakref.WeakSet()
+# Pickle is slow on NumPy's scalars. As plain numbers, MuJoCo's infos travel in 40% of the time.
+_SCALARS: dict[type, Any] = {
+    np.float64: lambda value: (np.float64, (float(value),)),
+    np.float32: lambda value: (np.float32, (float(value),)),
+}
+
+# Each side learns of the other's end when a pipe closes, so no forked child may keep a copy of one.
+_PIPE_ENDS: weakref.WeakSet[Any] = weakref.WeakSet()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: [end.close() for end in _PIPE_ENDS])
 
 
-class Waiter:
-    """Waits for a message. Waking a sleeping process costs more than a cheap env's step, so it
-    first spins for a moment: only while messages arrive that quickly, and the core is free."""
-
-    def __init__(self, connection: Any, spin: bool) -> None:
-        self.connection, self.quick = connection, False
-        self.poller = select.poll() if hasattr(select, "poll") else None  # not on Windows
-        self.spin_from = 0.0 if spin else math.inf  # a time on the clock
-        if self.poller:
-            self.poller.register(connection, select.POLLIN)
-
-    def wait(self, meanwhile: Callable[[], None] = lambda: None) -> None:
-        """Return when there is a message or the pipe has closed. `meanwhile` may raise."""
-        now = time.perf_counter()
-        deadline = now + SPIN_SECONDS
-        while self.poller and self.quick and self.spin_from <= now < deadline:
-            if self.poller.poll(0):
-                return
-            os.sched_yield()
-            before, now = now, time.perf_counter()
-            if now - before > LOST_CORE_SECONDS:
-                self.spin_from = now + REST_SECONDS
-        while not self._is_ready():
-            meanwhile()
-        self.quick = time.perf_counter() < deadline
-
-    def _is_ready(self) -> bool:
-        if self.poller:  # quicker than the connection's poll, which builds a selector each time
-            return bool(self.poller.poll(1000 * CHECK_SECONDS))
-        try:
-            return bool(self.connection.poll(CHECK_SECONDS))
-        except BrokenPipeError:  # how Windows says that the pipe has closed
-            return True
-
-
 class Worker:
-    """The main process's handle on one worker."""
+    """The main process's handle on one worker, which holds the envs of `rows`."""
 
-    def __init__(
-        self,
-        context: Any,
-        env_fns: Mapping[int, Callable[[], Env]],
-        arrays: tuple[Any, ...],
-        spin: bool,
-    ) -> None:
-        self.rows = slice(min(env_fns), max(env_fns) + 1)
-        forked = context.get_start_method() == "fork"
-        sent_env_fns = env_fns if forked else cloudpickle.dumps(env_fns)
-        # Two one-way pipes are twice as quick as the socket that a two-way Pipe uses.
+    def __init__(self, context: Any, rows: range, env_fns: Any, arrays: tuple[Any, ...]) -> None:
+        self.rows, self.name = rows, f"The worker for envs {rows[0]} to {rows[-1]}"
         (inbox, self.outbox), (self.inbox, outbox) = context.Pipe(False), context.Pipe(False)
         _PIPE_ENDS.update([self.inbox, self.outbox])
-        self.closing = context.RawValue("b", False)  # set by the worker
-        self.process = context.Process(
-            target=_serve,
-            args=(inbox, outbox, sent_env_fns, self.rows.start, arrays, spin, self.closing),
-            daemon=True,
-        )
+        own = {index: env_fns[index] for index in rows}
+        sent = own if context.get_start_method() == "fork" else cloudpickle.dumps(own)
+        self.process = context.Process(target=_serve, args=(inbox, outbox, sent, arrays))
+        self.process.daemon = True
         with inbox, outbox:
             self.process.start()
-        self.waiter = Waiter(self.inbox, spin)
-        self.owes_reply = True  # the first reply says that the envs are made
-        self.started = self.torn = False
+        self.owes_reply, self.is_torn = True, False  # the first reply says that the envs are made
 
     def send(self, request: bytes) -> None:
         """Ask for a pickled `(method, arguments)` of the worker's `EnvGroup`."""
-        if self.torn:
-            self.check()
-            raise RuntimeError("An interrupt cut a message to a worker. Make a new GroupedVecEnv.")
         if self.owes_reply:  # to a call that an error or Ctrl-C cut short
-            self._read(self.check)
-        if len(request) > PIPE_BYTES:
-            self.check()
+            self._read()
         self._transfer(self.outbox.send_bytes, request)
 
-    def receive(self, meanwhile: Callable[[], None]) -> Any:
+    def receive(self) -> Any:
         """The result of the last request. An env's error is raised here."""
-        error, result = pickle.loads(self._read(meanwhile))
-        self.started = True
-        if error is not None:
+        failure, result = pickle.loads(self._read())
+        if failure:
+            cls, base, arguments, attributes = failure
+            error = base.__new__(cls, *arguments)  # its own __init__ may want other arguments
+            base.__init__(error, *arguments)
+            vars(error).update(attributes)
             raise error
         return result
 
-    def check(self) -> None:
-        """Raise if the process has ended."""
-        if not self.process.is_alive():
-            code = self.process.exitcode
-            how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-            hint = (
-                "A crash in native code or a lack of memory does this."
-                if self.started
-                else 'In a script, make the VecEnv under `if __name__ == "__main__":`.'
-            )
-            raise RuntimeError(
-                f"The worker for envs {self.rows.start} to {self.rows.stop - 1} {how}. {hint}"
-            )
+    def _read(self) -> Any:
+        with suppress(BrokenPipeError):  # how Windows says that the pipe has closed
+            while not self.inbox.poll(0.2):  # a simulator that it started may hold the pipe open
+                self._check()
+        return self._transfer(self.inbox.recv_bytes)
 
-    def _read(self, meanwhile: Callable[[], None]) -> bytes:
-        self.waiter.wait(meanwhile)
-        reply: bytes = self._transfer(self.inbox.recv_bytes)
-        return reply
-
-    def _transfer(self, move: Callable[..., Any], *message: bytes) -> Any:
-        self.torn = True  # stays set if an interrupt leaves half a message in the pipe
+    def _transfer(self, move: Any, *message: bytes) -> Any:
+        if self.is_torn:
+            self._check()
+            raise RuntimeError("An interrupt cut a message to a worker. Make a new GroupedVecEnv.")
+        self.is_torn = True  # stays set if an interrupt leaves half a message in the pipe
         try:
             result = move(*message)
         except (EOFError, ConnectionError):
-            self.process.join(1)
-            self.check()
+            self.process.join(5)
+            self._check()
             raise
-        self.owes_reply, self.torn = bool(message), False
+        self.owes_reply, self.is_torn = bool(message), False
         return result
+
+    def _check(self) -> None:
+        if (code := self.process.exitcode) is not None:
+            how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+            raise RuntimeError(
+                f"{self.name} {how}. A crash in native code or a lack of memory does this, and so "
+                'does a script that makes the VecEnv outside `if __name__ == "__main__":`.'
+            )
 
 
 def stop(workers: Sequence[Worker], owner: int) -> None:
     """Let the workers close their envs. Kill any that is stuck, and say so."""
     if os.getpid() != owner:  # a forked child is dropping its copy of the VecEnv
         return
-    deadline = time.monotonic() + CLOSE_SECONDS
-    try:
-        for worker in workers:
-            worker.outbox.close()
-            worker.inbox.close()
-        for worker in workers:
-            worker.process.join(max(0.0, deadline - time.monotonic()))
-            if worker.closing.value:
-                worker.process.join(CLOSE_ENV_SECONDS * (worker.rows.stop - worker.rows.start))
-    finally:
-        stuck = [worker for worker in workers if worker.process.is_alive()]
-        for worker in stuck:
+    for worker in workers:
+        with suppress(BrokenPipeError), worker.outbox, worker.inbox:
+            worker.owes_reply = worker.owes_reply and not worker.inbox.poll(STEP_SECONDS)
+    for worker in workers:
+        worker.process.join(1 if worker.owes_reply else CLOSE_SECONDS * len(worker.rows))
+        if worker.process.is_alive():
             worker.process.kill()
-            worker.process.join(1)
-    for worker in stuck:
-        warnings.warn(
-            f"The worker for envs {worker.rows.start} to {worker.rows.stop - 1} was stuck, and was "
-            "killed before it could close them. What they were writing may be incomplete.",
-            stacklevel=2,
-        )
+            worker.process.join()
+            loss = "What its envs were writing may be incomplete."
+            warnings.warn(f"{worker.name} was stuck, and was killed. {loss}", stacklevel=2)
 
 
-def _serve(
-    inbox: Any,
-    outbox: Any,
-    sent_env_fns: Any,
-    first: int,
-    arrays: tuple[Any, ...],
-    spin: bool,
-    closing: Any,
-) -> None:
+def dumps(value: Any) -> bytes:
+    """Pickle quickly, or with cloudpickle what needs it, such as a class from a notebook."""
+    try:
+        pickler = pickle.Pickler(file := io.BytesIO())
+        pickler.dispatch_table = copyreg.dispatch_table | _SCALARS
+        pickler.dump(value)
+        return file.getvalue()
+    except Exception:
+        return bytes(cloudpickle.dumps(value))
+
+
+def _serve(inbox: Any, outbox: Any, env_fns: Any, arrays: tuple[Any, ...]) -> None:
     _PIPE_ENDS.update([inbox, outbox])
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, args=(closing,), daemon=True).start()
-    group, waiter = EnvGroup(*arrays), Waiter(inbox, spin)
+    with closing(EnvGroup(*arrays)) as group, suppress(EOFError, ConnectionError):
+        request = None
+        while True:
+            try:
+                if request is None:
+                    group.add(pickle.loads(env_fns) if isinstance(env_fns, bytes) else env_fns)
+                    reply = dumps((None, None))
+                else:
+                    method, arguments = pickle.loads(request)
+                    reply = dumps((None, getattr(group, method)(*arguments)))
+            except Exception as error:
+                reply = dumps((_parts_of(error), None))
+            outbox.send_bytes(reply)
+            request = inbox.recv_bytes()
 
-    def start() -> None:
-        group.add(pickle.loads(sent_env_fns) if isinstance(sent_env_fns, bytes) else sent_env_fns)
 
-    def handle_request(request: bytes) -> Any:
-        method, arguments = messages.read_request(request)
-        return getattr(group, method)(*arguments)
+def _parts_of(error: Exception) -> tuple[Any, ...]:
+    """The error's class, its built-in base, its arguments, and its attributes with the traceback."""
+    base: Any = next(cls for cls in type(error).__mro__ if cls.__module__ == "builtins")
+    arguments = [_sendable(value) for value in base.__reduce__(error)[1]]
+    attributes = {name: _sendable(value) for name, value in vars(error).items()}
+    attributes["__notes__"] = ["In the worker:\n" + "".join(traceback.format_exception(error))]
+    return type(error), base, arguments, attributes
 
+
+def _sendable(value: Any) -> Any:
+    """`value`, or its `repr` if it cannot leave its process, as an open socket cannot."""
     try:
-        with contextlib.suppress(EOFError, ConnectionError):
-            outbox.send_bytes(_reply(first, start))
-            while True:
-                waiter.wait()
-                outbox.send_bytes(_reply(first, handle_request, inbox.recv_bytes()))
-    finally:
-        closing.value = True
-        group.close()
-
-
-def _reply(first: int, work: Callable[..., Any], *arguments: Any) -> bytes:
-    try:
-        return messages.reply(None, work(*arguments))
-    except Exception as error:
-        blame(first, error)
-        return messages.reply(error, None)
-
-
-def _end_with_parent(closing: Any) -> None:
-    """A worker that is stuck in an env would not notice its pipe close."""
-    parent, born_to = multiprocessing.parent_process(), os.getppid()
-    assert parent is not None
-    while parent.is_alive() and os.getppid() == born_to:
-        parent.join(1)
-    time.sleep(1)
-    if closing.value:  # it is not stuck, and ends by itself once its envs are closed
-        time.sleep(CLOSE_ENV_SECONDS)
-    os._exit(1)
+        pickle.loads(dumps(value))
+    except Exception:
+        return repr(value)
+    return value

@@ -8,11 +8,11 @@ import multiprocessing
 import os
 import weakref
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
+import cloudpickle
 import gymnasium as gym
 import joblib
 import numpy as np
@@ -21,9 +21,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 from stable_baselines3.common.vec_env.util import dict_to_obs, obs_space_info
 
 from helpers.runtime.wrapper import refuse_vector_env
-from helpers.training.vec_envs import env_group, messages
-from helpers.training.vec_envs.env_group import Env, EnvGroup, SharedArray
-from helpers.training.vec_envs.env_worker import Worker, stop
+from helpers.training.vec_envs.env_group import Env, EnvGroup, SharedArray, is_wrapped, make_env
+from helpers.training.vec_envs.env_worker import Worker, dumps, stop
 
 
 class GroupedVecEnv(VecEnv):
@@ -64,24 +63,24 @@ class GroupedVecEnv(VecEnv):
         n_envs, cores = len(env_fns), joblib.cpu_count()  # counts affinity and container limits
         self.n_workers = min(cores - 1 if n_workers is None else n_workers, n_envs - 1)
         edges = [n_envs * k // (self.n_workers + 1) for k in range(self.n_workers + 2)]
-        own, *others = ({i: env_fns[i] for i in range(*pair)} for pair in pairwise(edges))
+        own, *others = (range(*pair) for pair in pairwise(edges))
 
         def shared(shape: tuple[int, ...], dtype: Any) -> SharedArray:
             size = n_envs * math.prod(shape) * np.dtype(dtype).itemsize
-            return SharedArray(context.RawArray("b", size or 1), (n_envs, *shape), np.dtype(dtype))
+            return (n_envs, *shape), dtype, context.RawArray("b", size or 1)
 
-        first = env_group.make_env(0, own[0])
+        first = make_env(0, env_fns[0])
         keys, shapes, dtypes = obs_space_info(first.observation_space)
         observations = {key: shared(shapes[key], dtypes[key]) for key in keys}
         arrays = observations, shared((), np.float32), shared((), bool)
         self.group, self.workers = EnvGroup(*arrays), list[Worker]()
+        self.group.envs[0] = first
         self._stepping, self._early_replies = False, list[Any]()
         self._stop = weakref.finalize(self, stop, self.workers, os.getpid())
         try:
-            self.group.add({0: lambda: first})
-            for share in others:
-                self.workers.append(Worker(context, share, arrays, spin=self.n_workers < cores))
-            self.group.add({index: env_fn for index, env_fn in own.items() if index})
+            for rows in others:
+                self.workers.append(Worker(context, rows, env_fns, arrays))
+            self.group.add({index: env_fns[index] for index in own[1:]})
             self._replies()
             super().__init__(n_envs, first.observation_space, first.action_space)
         except BaseException:
@@ -94,7 +93,7 @@ class GroupedVecEnv(VecEnv):
             raise ValueError(f"Expected {self.num_envs} actions, one an env, not {len(actions)}.")
         self.actions, self._stepping, self._early_replies = actions, False, []
         for worker in self._open_workers():
-            worker.send(messages.step_request(actions[worker.rows]))
+            worker.send(dumps(("step", [actions[worker.rows.start : worker.rows.stop]])))
         self._stepping = True
 
     def step_wait(self) -> VecEnvStepReturn:
@@ -102,12 +101,13 @@ class GroupedVecEnv(VecEnv):
             raise ValueError("Call step_async before step_wait.")
         self._stepping = False
         # step_async started the workers. Step our share meanwhile, then collect their infos.
-        infos, resets = self.group.step(self.actions[: len(self.group.envs)])
-        for their_infos, their_resets in self._early_replies or self._replies():
-            infos += their_infos
-            resets |= their_resets
-        for index, info in resets.items():
-            self.reset_infos[index] = info
+        results = self.group.step(self.actions[: len(self.group.envs)])
+        for theirs in self._early_replies or self._replies():
+            results += theirs
+        infos = [info for info, _ in results]
+        for index, (_, reset_info) in enumerate(results):
+            if reset_info is not None:
+                self.reset_infos[index] = reset_info
         # The rest is already in shared memory.
         return self._observations(), self.group.rewards.copy(), self.group.dones.copy(), infos
 
@@ -129,46 +129,42 @@ class GroupedVecEnv(VecEnv):
         return self.env_method("render") if drawn else [None] * self.num_envs
 
     def has_attr(self, attr_name: str) -> bool:
-        return all(self._apply(None, env_group.has_attr, attr_name))
+        return all(self.env_map(lambda env: env.has_wrapper_attr(attr_name)))
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return self._apply(indices, env_group.get_attr, attr_name)
+        return self.env_map(lambda env: env.get_wrapper_attr(attr_name), indices)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        self._apply(indices, env_group.set_attr, attr_name, value)
+        self.env_map(lambda env: setattr(env, attr_name, value), indices)  # as SB3's own do
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        return self._apply(indices, env_group.call_method, method_name, args, kwargs)
+        return self.env_map(lambda env: env.get_wrapper_attr(method_name)(*args, **kwargs), indices)
 
-    def env_is_wrapped(
-        self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
-    ) -> list[bool]:
-        return self._apply(indices, env_group.is_wrapped, env_group.class_name(wrapper_class))
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        name = wrapper_class.__name__  # the class itself would make a worker import torch
+        return self.env_map(lambda env: is_wrapped(env, name), indices)
 
     def env_map(self, function: Callable[[Env], Any], indices: VecEnvIndices = None) -> list[Any]:
         """Call `function(env)` on each env, in the process that holds it."""
-        return self._apply(indices, function)
+        every = range(len(self.group.dones))
+        wanted: Any = [indices] if isinstance(indices, Integral) else indices
+        chosen = every if wanted is None else [every[index] for index in wanted]
+        results = self._everywhere("apply", function, chosen)
+        return [results[position] for position in range(len(chosen))]
 
     @property
     def closed(self) -> bool:
         """Whether `close` has been called."""
         return not self._stop.alive
 
-    def _apply(self, indices: VecEnvIndices, function: Callable[..., Any], *args: Any) -> list[Any]:
-        every = range(len(self.group.dones))
-        wanted: Any = [indices] if isinstance(indices, Integral) else indices
-        chosen = every if wanted is None else [every[index] for index in wanted]
-        results = self._everywhere("apply", partial(function, *args), chosen)
-        return [results[position] for position in range(len(chosen))]
-
     def _everywhere(self, method: str, *arguments: Any) -> dict[int, Any]:
         workers = self._open_workers()
         if self._stepping and not self._early_replies:  # keep them for step_wait
             self._early_replies = self._replies()
         for worker in workers:
-            worker.send(messages.request(method, *arguments))
+            worker.send(cloudpickle.dumps((method, arguments)))
         results: dict[int, Any] = getattr(self.group, method)(*arguments)
         for reply in self._replies():
             results |= reply
@@ -180,11 +176,7 @@ class GroupedVecEnv(VecEnv):
         return self.workers
 
     def _replies(self) -> list[Any]:
-        return [worker.receive(self._check_workers) for worker in self.workers]
-
-    def _check_workers(self) -> None:
-        for worker in self.workers:
-            worker.check()
+        return [worker.receive() for worker in self.workers]
 
     def _observations(self) -> VecEnvObs:
         copies = {key: array.copy() for key, array in self.group.observations.items()}
