@@ -8,18 +8,18 @@ other seeds and actions, and the choice is scored against the best of that secon
 """
 
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from time import perf_counter
 from typing import Any
 
-import gymnasium as gym
+import joblib
 import numpy as np
 from record import record
 
 from helpers import advise
 from helpers.teaching.envs.costly import CostlyEnv
-from helpers.training.advice.candidates import adapted, candidates, running
+from helpers.training.advice.entrants import entrants
 
 WORKLOADS: dict[str, tuple[Any, int]] = {
     "CartPole": ("CartPole-v1", 16),
@@ -40,12 +40,12 @@ def score(name: str, seconds: float) -> dict[str, Any]:
     began = perf_counter()
     advice = advise(env_fn, n_envs, seconds=seconds, progress=False)
     took = perf_counter() - began
-    batched = adapted(gym.spec(env_fn)) if isinstance(env_fn, str) else []
     timed = {timing.candidate for timing in advice.timings}
     with ExitStack() as stack:
         venvs = {
-            candidate: stack.enter_context(running(candidate.make(env_fn, n_envs, "fork")))
-            for candidate in candidates(n_envs, advice.cores) + [c for c in batched if c in timed]
+            each.name: stack.enter_context(closing(each.make()))
+            for each in entrants(env_fn, n_envs, joblib.cpu_count(), "fork")
+            if each.name in timed or each.n_workers
         }
         space = next(iter(venvs.values())).action_space
         space.seed(1)
@@ -60,8 +60,8 @@ def score(name: str, seconds: float) -> dict[str, Any]:
                 for action in actions:
                     venv.step(action)
                 spent[candidate] += perf_counter() - began
-    best, chosen = min(spent, key=spent.__getitem__), advice.best.candidate
-    result = {"workload": name, "n_envs": n_envs, "advised": str(chosen), "best": str(best)}
+    best, chosen = min(spent, key=spent.__getitem__), advice.candidate
+    result = {"workload": name, "n_envs": n_envs, "advised": chosen, "best": best}
     result |= {"share": spent[best] / spent[chosen], "seconds": took}
     print(result, flush=True)
     return result

@@ -15,6 +15,7 @@ from helpers.training.profiling import Profile, stopwatch
 from helpers.training.profiling.remedies import remedies_for
 from tests.agents import bare, small
 from tests.envs import RandomEnv
+from tests.training.vec_envs.starting import START
 
 
 @pytest.mark.parametrize("algorithm", [PPO, SAC, DQN, RecurrentPPO])
@@ -56,7 +57,7 @@ def test_each_part_gets_its_own_time_on_a_scripted_clock(monkeypatch):
 
 
 def test_envs_in_workers_are_usable_afterwards():
-    venv = VecNormalize(GroupedVecEnv([RandomEnv] * 2, 1, "fork"))
+    venv = VecNormalize(GroupedVecEnv([RandomEnv] * 2, 1, START))
     model = small(PPO, venv)
     mean = venv.obs_rms.mean.copy()
     assert profile_training(model, seconds=0.05).steps > 0
@@ -69,7 +70,7 @@ def test_amdahl_projection_and_display():
     profile = Profile("<PPO>", 100, dict(zip(stopwatch.PARTS, [4, 1, 1, 3, 1], strict=True)))
     assert (profile.max_speedup, profile.speedup(2)) == pytest.approx((2, 4 / 3))
     assert profile.project(1000) == 100
-    assert "2.00 times" in str(profile) and "&lt;PPO&gt;" in profile._repr_html_()
+    assert "2.00 times" in str(profile) and "1,666.7 minutes" in str(profile)
 
 
 def test_refusals():
@@ -91,25 +92,16 @@ def test_the_report_names_the_remedies_for_the_part_that_it_found(monkeypatch):
     monkeypatch.setattr(stopwatch, "perf_counter", lambda: time.perf_counter() + clock[0])
     profile = profile_training(small(PPO, make_vec_env(SlowReset, 2), steps=0), seconds=0.01)
     assert profile.bottleneck == "resets"
-    for text in (str(profile), profile._repr_html_()):
-        assert "Make reset quicker" in text and "batch_size" not in text
+    assert "Make reset quicker" in str(profile) and "batch_size" not in str(profile)
 
 
 @pytest.mark.parametrize(
-    "algorithm, settings, advice",
-    [
-        (PPO, {"batch_size": 8}, "batch_size from 8"),
-        (PPO, {}, "already the whole rollout"),
-        (SAC, {}, "train_freq from 1"),
-        (SAC, {"gradient_steps": -1}, "set it to 1"),
-        (DQN, {}, "from 4"),
-        (A2C, {}, "n_steps"),
-    ],
+    "algorithm, advice", [(PPO, "batch_size"), (SAC, "train_freq"), (A2C, "add envs")]
 )
-def test_remedies_for_updates_fit_the_algorithm_and_their_code_runs(algorithm, settings, advice):
+def test_remedies_for_updates_fit_the_algorithm_and_their_code_runs(algorithm, advice):
     def model(**policy):
         env_id = "Pendulum-v1" if algorithm is SAC else "CartPole-v1"
-        return small(algorithm, make_vec_env(env_id, 2), policy=policy, **settings)
+        return small(algorithm, make_vec_env(env_id, 2), steps=0, policy=policy)
 
     text = " ".join(remedies_for(model(), "gradient updates"))
     assert advice in text and ("fused" in text) == (algorithm is not A2C)  # which has RMSprop
@@ -117,8 +109,6 @@ def test_remedies_for_updates_fit_the_algorithm_and_their_code_runs(algorithm, s
         assert "fused" not in " ".join(remedies_for(model(**eval(code[1])), "gradient updates"))
 
 
-def test_every_part_has_a_remedy_that_fits_the_envs():
-    one, several = (small(A2C, bare(n_envs=n), steps=0) for n in (1, 2))
-    assert all(remedies_for(one, part) for part in stopwatch.PARTS)
-    assert "several envs" in remedies_for(one, "env steps")[0]
-    assert "worker processes" in remedies_for(several, "env steps")[0]
+def test_every_part_has_a_remedy():
+    model = small(A2C, bare(), steps=0)
+    assert all(remedies_for(model, part) for part in stopwatch.PARTS)

@@ -4,7 +4,8 @@ import math
 import multiprocessing
 import sys
 import warnings
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from numbers import Integral, Real
 from time import perf_counter
@@ -12,36 +13,52 @@ from typing import Any
 
 import gymnasium as gym
 import joblib
-from tqdm.auto import tqdm
+import numpy as np
+import torch
+from stable_baselines3.common.vec_env import VecEnv
+from tqdm import tqdm
 
 from helpers.runtime.wrapper import refuse_vector_env
-from helpers.training.advice.candidates import (
-    Candidate,
-    EnvMaker,
-    Runner,
-    adapted,
-    candidates,
-    running,
-)
-from helpers.training.advice.report import SHORT_OF_TIME, Advice, Timing
+from helpers.training.advice.entrants import Entrant, entrants
 from helpers.training.sb3.copies import preserved_random_state
 
-_DUMMY = Candidate("DummyVecEnv")
-_START_SECONDS = {"fork": 0.05, "forkserver": 3.0, "spawn": 3.0}  # a guess, for each worker
+CLOSE_ENOUGH = 0.97  # one of SB3's own classes is preferred if it comes this near to the fastest
+IMPORT_SECONDS = 3.0  # what a worker takes to start, unless it is forked
 
 
 @dataclass(frozen=True)
-class _Pilot:
-    """What one env costs, in seconds, and its registration if it was given as an id."""
+class Timing:
+    """A candidate's name, and its env steps a second, resets included."""
 
-    start: float
-    step: float
-    episode_steps: float
-    spec: gym.envs.registration.EnvSpec | None
+    candidate: str
+    rate: float
+
+
+@dataclass(frozen=True, repr=False)
+class Advice:
+    """The VecEnv to use, code that makes it, and the evidence."""
+
+    candidate: str
+    n_workers: int
+    code: str
+    timings: tuple[Timing, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def vec_env(self) -> str:
+        """The name of the class to use."""
+        return self.candidate.partition(",")[0]
+
+    def __repr__(self) -> str:
+        table = [f"  {'Candidate':<28}{'Steps/s':>10}{'Against Dummy':>15}"]
+        for each in self.timings:
+            ratio = each.rate / self.timings[0].rate
+            table.append(f"  {each.candidate:<28}{each.rate:>10,.0f}{ratio:>13.2f} ×")
+        return "\n".join([f"Use {self.candidate}.", *table, *self.notes, "", self.code])
 
 
 def advise(
-    env_fn: EnvMaker,
+    env_fn: Callable[[], Any] | str,
     n_envs: int = 16,
     *,
     seconds: float = 30.0,
@@ -58,17 +75,15 @@ def advise(
 
     :param env_fn: a function that makes one env, or a Gymnasium id.
     :param n_envs: how many envs you will train with.
-    :param seconds: the budget. A candidate that cannot start and step within it is left out, and
-        the report says so.
+    :param seconds: the budget. `DummyVecEnv` is always timed. Another candidate that cannot start
+        and step within it is left out, and the report says so.
     :param start_method: how workers start. By default "fork" on Linux, which starts at once, and
         "spawn" elsewhere, which takes seconds for each worker.
     :param progress: show a progress bar.
     """
     refuse_vector_env(env_fn)
-    if isinstance(env_fn, gym.Env) or not (callable(env_fn) or isinstance(env_fn, str)):
-        raise ValueError(
-            f"advise needs an env id or a function that makes an env, not {type(env_fn).__name__}."
-        )
+    if not (callable(env_fn) or isinstance(env_fn, str)):
+        raise ValueError(f"advise needs an env id or a function that makes an env, not {env_fn}.")
     if not (isinstance(n_envs, Integral) and n_envs >= 1):
         raise ValueError(f"n_envs must be a whole number from 1 up, not {n_envs!r}.")
     if not (isinstance(seconds, Real) and 0 < seconds < math.inf):
@@ -77,115 +92,91 @@ def advise(
     if method not in (methods := multiprocessing.get_all_start_methods()):
         raise ValueError(f"start_method must be one of {methods}, not {start_method!r}.")
 
-    began, cores, notes = perf_counter(), joblib.cpu_count(), []
-    with ExitStack() as stack:
-        stack.enter_context(preserved_random_state())
-        stack.enter_context(warnings.catch_warnings())
+    deadline = perf_counter() + 0.95 * seconds  # the rest is for closing the workers
+    with preserved_random_state(), warnings.catch_warnings(), ExitStack() as stack:
         warnings.filterwarnings("ignore", ".*render_mode")  # make_vec_env asks every env for one
-        shape = "Timing VecEnvs {percentage:3.0f}% {bar}"
-        bar = stack.enter_context(
-            tqdm(total=1, bar_format=shape, leave=False, disable=not progress)
-        )
-
-        def left() -> float:
-            """The seconds that are left, keeping a little for closing the workers."""
-            spent = (perf_counter() - began) / seconds
-            bar.update(min(spent, 1) - bar.n)
-            return (0.95 - spent) * seconds
-
-        pilot = _pilot(env_fn, method, seconds / 20)
-        runners: dict[Candidate, Runner] = {}
-        pace: dict[Candidate, float] = {}  # seconds for a vector step
-
-        def enter(candidate: Candidate) -> str:
-            """Add the candidate to the race, or return the first line of its error."""
-            try:
-                with ExitStack() as own:
-                    venv = own.enter_context(running(candidate.make(env_fn, n_envs, method)))
-                    runner = Runner(venv)
-                    runners[candidate], pace[candidate] = runner, runner.time(1)[1]
-                    stack.push(own.pop_all())
-            except Exception as error:
-                return str(error).partition("\n")[0] or repr(error)
-            return ""
-
-        failed = False
-        for candidate in candidates(n_envs, cores):
-            side_by_side = min(candidate.n_workers + 1, n_envs)
-            least = n_envs / side_by_side * (pilot.start + 2 * pilot.step)
-            least += candidate.n_workers / cores * _START_SECONDS[method]
-            if failed or least + sum(pace.values()) > left() * (
-                0.4 if candidate == _DUMMY else 0.8
-            ):
-                cause = "other workers failed" if failed else SHORT_OF_TIME
-                notes.append(f"{candidate} was not timed: {cause}.")
-                continue
-            if cause := enter(candidate):
-                failed = True  # SubprocVecEnv comes last, because it would hang on the same fault
-                notes.append(f"{candidate} failed: {cause}")
-
-        # These come last, because no worker should be forked once they have started threads.
-        for candidate in adapted(pilot.spec) if pilot.spec else []:
-            if _DUMMY not in runners or sum(pace.values()) > left() * 0.8:
-                notes.append(f"{candidate} was not timed: {SHORT_OF_TIME}.")
-            elif cause := enter(candidate):
-                notes.append(f"{candidate} does not apply: {cause}")
-
-        rounds: dict[Candidate, list[float]] = {candidate: [] for candidate in runners}
-        for candidate, runner in runners.items():  # a first step is slow, so take a few more
-            steps = min(10, int(left() / 10 / sum(pace.values())))
-            pace[candidate] = runner.time(steps)[1] / steps if steps else pace[candidate]
-        if runners:
-            steps = _round_steps(left() / sum(pace.values()), pilot.episode_steps)
-            order, took = list(runners), 0.0
-            while not took or took < left():
-                took = 0.0
-                for candidate in order:
-                    done, spent = runners[candidate].time(steps, limit=max(left(), seconds / 20))
-                    rounds[candidate].append(done * n_envs / spent)
-                    took += spent
-                order.reverse()
-        if not any(runner.episodes for runner in runners.values()):
-            notes.append("No episode ended in that time, so the cost of resets is left out.")
-
-    if _DUMMY not in rounds:
-        notes.insert(1, "Its figure in the table is the speed of a single env.")
-        rounds = {_DUMMY: [1 / pilot.step], **rounds}
-    name = getattr(env_fn, "__name__", "")
-    env = repr(env_fn) if isinstance(env_fn, str) else name if name.isidentifier() else "make_env"
-    timings = tuple(Timing(candidate, tuple(rates)) for candidate, rates in rounds.items())
-    return Advice(env, n_envs, cores, method, timings, tuple(notes))
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)  # torch hangs in a forked child that uses its parent's threads
+        try:
+            with gym.make(env_fn) if isinstance(env_fn, str) else closing(env_fn()) as env:
+                refuse_vector_env(env)
+        except (gym.error.Error, ModuleNotFoundError) as error:
+            raise ValueError(f"Cannot make the env {env_fn!r}: {error}") from error
+        venvs, notes = _start(env_fn, n_envs, method, deadline, stack)
+        rates, episodes = _race(venvs, deadline, progress)
+    if not episodes:
+        notes.append("No episode ended in that time, so the cost of resets is left out.")
+    notes.append(
+        "These are env steps alone. profile_training says what share of training they are."
+    )
+    fast = [each for each in rates if rates[each] >= CLOSE_ENOUGH * max(rates.values())]
+    best = min(fast, key=lambda each: not each.name.startswith(("Dummy", "Subproc")))
+    timings = tuple(Timing(each.name, rate) for each, rate in rates.items())
+    return Advice(best.name, best.n_workers, best.code, timings, tuple(notes))
 
 
-def _pilot(env_fn: EnvMaker, method: str, seconds: float) -> _Pilot:
-    """Run one env in this process, so that its own errors arrive as they are."""
+def _start(
+    env_fn: Any, n_envs: int, method: str, deadline: float, stack: ExitStack
+) -> tuple[dict[Entrant, VecEnv], list[str]]:
+    """The VecEnvs that start and step in time, and a note on each of the others."""
+    venvs: dict[Entrant, VecEnv] = {}
+    notes, cores, cost, workers_fail = [], joblib.cpu_count(), 0.0, False
+    for each in entrants(env_fn, n_envs, cores, method):
+        began = perf_counter()
+        imports = 0 if method == "fork" else IMPORT_SECONDS * each.n_workers / cores
+        if each.n_workers and workers_fail:  # SubprocVecEnv would hang on the same fault
+            continue
+        if venvs and began + 3 * cost + imports > deadline:
+            notes.append(f"{each.name} was not timed: it needs more seconds.")
+            continue
+        try:
+            stack.callback(_close, venv := each.make())
+            shapes = {other.observation_space.shape for other in venvs.values()}
+            if shapes - {venv.observation_space.shape}:
+                raise ValueError("its observations have another shape than this env's.")
+            venv.reset()
+            venv.step(np.array([venv.action_space.sample()] * n_envs))
+        except Exception as error:
+            if not venvs:
+                raise
+            workers_fail = workers_fail or each.n_workers > 0
+            notes.append(f"{each.name} does not apply: {error}")
+            continue
+        venvs[each], cost = venv, cost or perf_counter() - began  # what DummyVecEnv took
+    return venvs, notes
 
-    def checked() -> Any:
-        assert callable(env_fn)
-        refuse_vector_env(env := env_fn())
-        return env
 
-    began = perf_counter()
-    try:
-        venv = _DUMMY.make(env_fn if isinstance(env_fn, str) else checked, 1, method)
-    except (gym.error.Error, ModuleNotFoundError) as error:
-        raise ValueError(f"Cannot make the env {env_fn!r}: {error}") from error
-    with running(venv):
-        spec = venv.get_attr("spec")[0] if isinstance(env_fn, str) else None
-        runner = Runner(venv)
-        start = perf_counter() - began
-        steps, spent = runner.time(2000, limit=seconds)
-    began = perf_counter()
-    if start < 10 * seconds:  # the first env also paid for imports
-        with running(_DUMMY.make(env_fn, 1, method)) as second:
-            second.reset()
-            start = perf_counter() - began
-    episode_steps = steps / runner.episodes if runner.episodes else math.inf
-    return _Pilot(start, spent / steps, episode_steps, spec)
+def _race(
+    venvs: dict[Any, VecEnv], deadline: float, progress: bool
+) -> tuple[dict[Any, float], int]:
+    """Give each the same steps, in turns. Return their env steps a second, and the episodes."""
+    first = next(iter(venvs.values()))
+    sample = first.action_space.sample
+    actions = [np.array([sample() for _ in range(first.num_envs)]) for _ in range(61)]
+    spent, done, episodes, turn, took = dict.fromkeys(venvs, 0.0), 0, 0, 1, 0.0
+    for venv in venvs.values():
+        venv.seed(0)
+        venv.reset()
+    budget = max(deadline - perf_counter(), 1e-3)
+    with tqdm(total=1, bar_format="Timing VecEnvs {bar}", leave=False, disable=not progress) as bar:
+        while not done or perf_counter() + took < deadline:
+            for each, venv in venvs.items():
+                began = perf_counter()
+                for step in range(done, done + turn):
+                    episodes += venv.step(actions[step % len(actions)])[2].sum()
+                spent[each] += perf_counter() - began
+            done += turn
+            pace = sum(spent.values()) / done
+            turn = max(1, min(done, int(budget / 20 / pace)))  # grows to a twentieth of the budget
+            took = turn * pace
+            bar.update(min(1, done * pace / budget) - bar.n)
+    return {each: done * first.num_envs / seconds for each, seconds in spent.items()}, episodes
 
 
-def _round_steps(affordable: float, episode_steps: float) -> int:
-    """Aim for ten rounds, of whole episodes where three fit, so that each has its share of resets."""
-    if 3 * episode_steps > affordable:
-        return max(1, int(affordable / 10))
-    return math.ceil(max(1, affordable / 10 // episode_steps) * episode_steps)
+def _close(venv: VecEnv) -> None:
+    """`SubprocVecEnv.close` can hang after an error in a step, so end its workers then."""
+    if getattr(venv, "waiting", False):
+        for process in vars(venv)["processes"]:
+            process.kill()
+    else:
+        venv.close()

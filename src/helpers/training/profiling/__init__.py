@@ -2,8 +2,8 @@
 
 import math
 import textwrap
-from dataclasses import dataclass, replace
-from html import escape
+from contextlib import suppress
+from dataclasses import dataclass
 from time import perf_counter
 
 from stable_baselines3 import HerReplayBuffer
@@ -16,19 +16,10 @@ from helpers.training.profiling.stopwatch import Stopwatch
 from helpers.training.sb3.copies import scratch_copy
 from helpers.training.sb3.stack import describe
 
-_COLOURS = ("#0072B2", "#56B4E9", "#CC79A7", "#E69F00", "#999999")
-
-
-def duration(seconds: float) -> str:
-    """Seconds in the unit a person would use."""
-    if seconds < 120:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
-
 
 @dataclass(frozen=True, repr=False)
 class Profile:
-    """The wall time of a stretch of training, by part. Prints as a table, plots in a notebook."""
+    """The wall time of a stretch of training, by part. It prints as a table."""
 
     title: str
     steps: int
@@ -41,14 +32,10 @@ class Profile:
     """What to try against the `bottleneck`, with the largest likely gain first."""
 
     @property
-    def total(self) -> float:
-        """Seconds that were timed."""
-        return sum(self.seconds.values())
-
-    @property
     def shares(self) -> dict[str, float]:
         """Each part's share of the wall time, from 0 to 1."""
-        return {part: spent / self.total for part, spent in self.seconds.items()}
+        total = sum(self.seconds.values())
+        return {part: spent / total for part, spent in self.seconds.items()}
 
     @property
     def bottleneck(self) -> str:
@@ -73,49 +60,22 @@ class Profile:
             raise ValueError(f"total_timesteps must not be negative, not {total_timesteps}.")
         learning = self.seconds["policy inference"] + self.seconds["gradient updates"]
         skipped = min(self.warmup_steps, total_timesteps) * learning
-        return (total_timesteps * self.total - skipped) / self.steps
-
-    def _heading(self) -> str:
-        rate = self.steps / self.total
-        return f"{self.title}: {self.steps:,} steps in {self.total:.1f} s, {rate:,.0f} a second"
-
-    def _verdict(self) -> list[str]:
-        return [
-            f"Envs that took no time would make training {self.max_speedup:.2f} times as fast.",
-            f"A million steps would take about {duration(self.project(1_000_000))}.",
-        ]
-
-    def _remedies_heading(self) -> str:
-        return f"The largest part is {self.bottleneck}. To shorten it:"
+        return (total_timesteps * sum(self.seconds.values()) - skipped) / self.steps
 
     def __repr__(self) -> str:
-        rows = [
-            f"  {part:<17}{self.seconds[part]:7.2f} s {share:4.0%} {'#' * round(30 * share)}".rstrip()
-            for part, share in self.shares.items()
+        lines = [f"{self.title}: {self.steps:,} steps in {sum(self.seconds.values()):.1f} s"]
+        for part, share in self.shares.items():
+            bar = "#" * round(30 * share)
+            lines.append(f"  {part:<17}{self.seconds[part]:7.2f} s {share:4.0%} {bar}".rstrip())
+        lines += [
+            f"Envs that took no time would make training {self.max_speedup:.2f} times as fast.",
+            f"A million steps would take about {self.project(10**6) / 60:,.1f} minutes.",
+            f"The largest part is {self.bottleneck}."
+            + (" To shorten it:" if self.remedies else ""),
         ]
-        lines = [self._heading(), *rows, *self._verdict()]
-        if self.remedies:
-            lines.append(self._remedies_heading())
-            lines += [
-                textwrap.fill(remedy, 88, initial_indent="  - ", subsequent_indent="    ")
-                for remedy in self.remedies
-            ]
+        for remedy in self.remedies:
+            lines.append(textwrap.fill(remedy, 80, initial_indent="  - ", subsequent_indent="    "))
         return "\n".join(lines)
-
-    def _repr_html_(self) -> str:
-        bars = "".join(
-            f'<span>{part}</span><span style="text-align:right">{share:.0%}</span>'
-            f'<span style="background:{colour};height:1em;width:{share:.1%};min-width:1px"></span>'
-            for (part, share), colour in zip(self.shares.items(), _COLOURS, strict=True)
-        )
-        grid = "display:grid;grid-template-columns:auto 3em 1fr;gap:.3em .7em;align-items:center"
-        items = "".join(f"<li>{escape(remedy)}</li>" for remedy in self.remedies)
-        remedies = f"<p>{self._remedies_heading()}</p><ul>{items}</ul>" if items else ""
-        return (
-            f'<div style="max-width:40em"><p><b>{escape(self._heading())}</b></p>'
-            f'<div style="{grid};margin-bottom:1em">{bars}</div><p>{" ".join(self._verdict())}</p>'
-            f"{remedies}</div>"
-        )
 
 
 class _WholeRounds(BaseCallback):
@@ -124,9 +84,7 @@ class _WholeRounds(BaseCallback):
     def __init__(self, watch: Stopwatch, seconds: float, warmup_steps: int) -> None:
         super().__init__()
         self.watch, self.seconds, self.warmup_steps = watch, seconds, warmup_steps
-        self.began = perf_counter()
-        self.first_step = 0
-        self.warm = self.told = False
+        self.began, self.first_step, self.warm = perf_counter(), 0, False
 
     def _on_rollout_start(self) -> None:
         steps = self.model.num_timesteps
@@ -140,9 +98,6 @@ class _WholeRounds(BaseCallback):
             self.first_step, self.warm = steps, True
 
     def _on_step(self) -> bool:
-        if not self.told and (spent := perf_counter() - self.began) > self.seconds + 20:
-            self.told = True
-            print(f"Still profiling after {spent:.0f} s: the rollout and its update must finish.")
         return True
 
 
@@ -179,12 +134,10 @@ def profile_training(model: BaseAlgorithm, *, seconds: float = 10.0) -> Profile:
                 twin.learning_starts = min(twin.learning_starts, 100)
             warmup = twin.learning_starts
         rounds = _WholeRounds(watch, seconds, warmup)
-        try:
-            with watch.watching(twin):
-                twin.learn(10**12, callback=rounds)
-        except _Enough:
-            pass
+        with suppress(_Enough), watch.watching(twin):
+            twin.learn(10**12, callback=rounds)
         steps = twin.num_timesteps - rounds.first_step
     title = f"{type(model).__name__} on {model.n_envs} × {describe(model.env)}"
-    profile = Profile(title, steps, watch.seconds(), to_come)
-    return replace(profile, remedies=remedies_for(model, profile.bottleneck))
+    spent = watch.seconds()
+    remedies = remedies_for(model, max(spent, key=spent.__getitem__))
+    return Profile(title, steps, spent, to_come, remedies)
