@@ -9,10 +9,12 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict
+from itertools import chain, count
 from pathlib import Path
 
 import helpers
-from helpers.inspection.check import as_text, check_files, check_path
+from helpers.inspection import summary
+from helpers.inspection.check import check_files, check_path
 from helpers.inspection.recover import recover_from_zip
 from helpers.inspection.table import stats_table
 from helpers.runtime import stats_format
@@ -20,8 +22,9 @@ from helpers.runtime.extras import needs_extra
 from helpers.runtime.files import as_path, replacing
 from helpers.runtime.normalizer import Normalizer
 
-_STATS = "statistics: SB3's .pkl of any age, or .json"
-_EXIT_CODES = "Exit codes: 0 for success, 1 for bad input or an error found, 2 for wrong usage."
+_STATS = "statistics: SB3's .pkl of any age, a .json, or a model zip that holds them"
+_EXIT_CODES = "Exit codes: 0 for success, 1 for bad input or a refusal, 2 for wrong usage."
+_FLAGS = {"stats=False": "--no-stats", "stats=": "--stats ", "trust=True": "--trust"}
 
 
 def _inspect(args: argparse.Namespace) -> None:
@@ -33,11 +36,11 @@ def _inspect(args: argparse.Namespace) -> None:
 def _convert(args: argparse.Namespace) -> None:
     """Convert statistics to JSON, with NumPy alone, or to a pickle that this SB3 can load."""
     _check_output(args, (".json", ".pkl"))
-    _write_statistics(Normalizer.load(args.input), args.output)
+    _write_statistics(Normalizer.load(args.input), args)
 
 
 def _recover(args: argparse.Namespace) -> None:
-    """Get lost statistics back from a model. With --env, it plays the model, which runs its code."""
+    """Get lost statistics back from a model. With --env, it searches for them by playing."""
     _check_output(args, (".json", ".pkl"))
     if not args.output.parent.is_dir():  # before the search, not after it
         raise ValueError(f"There is no folder {args.output.parent} to write into.")
@@ -52,13 +55,19 @@ def _recover(args: argparse.Namespace) -> None:
             raise ValueError(f"--n-envs must be 1 or more, not {args.n_envs}.")
         with closing(make_vec_env(args.env, args.n_envs, args.seed)) as venv:
             result = helpers.recover_statistics(
-                args.model, venv, args.max_steps, clip_obs=args.clip_obs, seed=args.seed
+                args.model,
+                venv,
+                args.max_steps,
+                clip_obs=args.clip_obs,
+                seed=args.seed,
+                trust=args.trust,
             )
     print(result)
-    _write_statistics(result.normalizer, args.output)
+    _write_statistics(result.normalizer, args)
 
 
-def _write_statistics(norm: Normalizer, output: Path) -> None:
+def _write_statistics(norm: Normalizer, args: argparse.Namespace) -> None:
+    output = _free_name(args)
     if output.suffix.lower() == ".json":
         norm.save(output)
     else:
@@ -70,33 +79,32 @@ def _write_statistics(norm: Normalizer, output: Path) -> None:
 
 
 def _export(args: argparse.Namespace) -> None:
-    """Export a policy with its normalization inside. Loading a model runs its code: trust it."""
-    if args.output and args.named_output:
-        raise ValueError("Give the output once: either after MODEL or with -o.")
-    args.output = args.output or args.named_output or Path("policy.npz")
+    """Export a policy with its normalization inside. Runs no code from the model unless told to."""
     _check_output(args, (".npz", ".onnx"))
     stats = False if args.no_stats else args.stats
     helpers.export_policy(
-        args.model, args.output, stats, algorithm=args.algorithm, float32=args.float32
+        args.model,
+        args.output,
+        stats,
+        algorithm=args.algorithm,
+        float32=args.float32,
+        trust=args.trust,
     )
     print(f"Wrote {args.output}. Its actions match model.predict.")
 
 
 def _check(args: argparse.Namespace) -> int:
-    """Check that a model and statistics are sound and belong together. Runs nothing in them."""
-    if args.stats is not None:
-        report = check_files(args.model, args.stats)
-        print(json.dumps(asdict(report), indent=1) if args.json else report)
-        return 1 if report.errors else 0
-    results = check_path(args.model)
-    if args.json:
-        rows = [asdict(each) | asdict(each.report) for each in results]
-        for row in rows:
-            del row["report"]
-        print(json.dumps(rows, indent=1, default=str))
+    """Say whether a model and its statistics belong together. Runs nothing in them."""
+    if args.stats is None:
+        results, skipped = check_path(args.model)
     else:
-        print(as_text(results))
-    return 1 if any(each.report.errors for each in results) else 0
+        results, skipped = [check_files(args.model, args.stats)], []
+    if args.json:
+        rows = [asdict(each) for each in results]
+        print(json.dumps(rows if args.stats is None else rows[0], indent=1, default=str))
+    else:
+        print(summary.project(results, skipped))
+    return int(any(each.state == "refused" for each in results))
 
 
 def _advise(args: argparse.Namespace) -> None:
@@ -113,10 +121,19 @@ def _check_output(args: argparse.Namespace, suffixes: tuple[str, str]) -> None:
         raise ValueError(f"{args.output} exists. Choose another name, or pass --force.")
 
 
+def _free_name(args: argparse.Namespace) -> Path:
+    """The output, or the next free name if a file has taken it while the command ran."""
+    first: Path = args.output
+    names = chain([first], (first.with_stem(f"{first.stem}-{n}") for n in count(2)))
+    return next(name for name in names if args.force or not os.path.lexists(name))
+
+
 def _with_flags(message: object) -> str:
     """The message with this command's flags for Python's arguments. Paths stay as they are."""
-    text = re.sub(r"(?<=[a-z] )stats=False(?=[.,]?( |$))", "--no-stats", str(message))
-    return re.sub(r"(?<=[a-z] )stats=(?=[.,]?( |$))", "--stats", text)
+    text = re.sub(
+        r"(?<= )(stats=False|stats=|trust=True)(?=[ .,']|$)", lambda m: _FLAGS[m[0]], str(message)
+    )
+    return text.replace("--stats  ", "--stats ")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -137,77 +154,51 @@ def parser() -> argparse.ArgumentParser:
         sub.set_defaults(run=run)
         return sub
 
+    def output(sub: argparse.ArgumentParser, kinds: str, default: str | None = None) -> None:
+        text = f"the {kinds} to write" + (" (default: %(default)s)" if default else "")
+        nargs = "?" if default else None
+        sub.add_argument(
+            "output", metavar="OUT", type=as_path, nargs=nargs, default=default, help=text
+        )
+        sub.add_argument("-f", "--force", action="store_true", help="replace OUT if it exists")
+
+    def model(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument("model", metavar="MODEL", help="a model zip, or an agent's folder")
+        sub.add_argument("--trust", action="store_true", help="run the code that MODEL needs")
+
+    sub = command(_check, "model.zip vecnormalize.pkl")
+    sub.add_argument("model", metavar="PATH", help="a model zip, or a folder with models in it")
+    sub.add_argument("stats", metavar="STATS", nargs="?", help=f"{_STATS} (default: search)")
+    sub.add_argument("--json", action="store_true", help="print every result as JSON")
+
     sub = command(_inspect, "vecnormalize.pkl")
     sub.add_argument("file", metavar="FILE", help=_STATS)
     sub.add_argument("--json", action="store_true", help="print the JSON format instead")
 
     sub = command(_convert, "vecnormalize.pkl stats.json")
     sub.add_argument("input", metavar="IN", help=_STATS)
-    sub.add_argument("output", metavar="OUT", type=as_path, help="the .json or .pkl to write")
-    sub.add_argument("-f", "--force", action="store_true", help="replace OUT if it exists")
+    output(sub, ".json or .pkl")
 
-    sub = command(_export, "model.zip policy.npz --stats vecnormalize.pkl")
-    sub.add_argument("model", metavar="MODEL", help="a model zip, or an agent's folder")
-    sub.add_argument(
-        "output",
-        metavar="OUT",
-        type=as_path,
-        nargs="?",
-        help="the .npz or .onnx to write (default: policy.npz)",
-    )
-    sub.add_argument(
-        "-o",
-        "--output",
-        dest="named_output",
-        metavar="OUT",
-        type=as_path,
-        help="the same, as an option",
-    )
+    sub = command(_export, "model.zip policy.npz")
+    model(sub)
+    output(sub, ".npz or .onnx", "policy.npz")
     choice = sub.add_mutually_exclusive_group()
-    choice.add_argument("--stats", metavar="FILE", help=f"{_STATS} (default: search near MODEL)")
+    choice.add_argument("--stats", metavar="FILE", help=f"{_STATS} (default: as check finds)")
     choice.add_argument("--no-stats", action="store_true", help="observations were not normalized")
     sub.add_argument("--algorithm", help="such as PPO (default: read from MODEL)")
-    sub.add_argument(
-        "--float32", action="store_true", help="in an .onnx, normalize without doubles"
-    )
-    sub.add_argument("-f", "--force", action="store_true", help="replace OUT if it exists")
-
-    sub = command(_check, "model.zip vecnormalize.pkl")
-    sub.add_argument("model", metavar="PATH", help="a model zip, or a folder with models in it")
-    sub.add_argument("stats", metavar="STATS", nargs="?", help=f"{_STATS} (default: search)")
-    sub.add_argument("--json", action="store_true", help="print the report as JSON")
+    sub.add_argument("--float32", action="store_true", help="in an .onnx, use no doubles")
 
     sub = command(_recover, "model.zip recovered.pkl --env Hopper-v5")
-    sub.add_argument("model", metavar="MODEL", help="a model zip")
-    sub.add_argument(
-        "output",
-        metavar="OUT",
-        type=as_path,
-        nargs="?",
-        default="recovered.json",
-        help="the .pkl, for VecNormalize.load, or the .json to write (default: recovered.json)",
-    )
-    sub.add_argument(
-        "--env",
-        metavar="ENV_ID",
-        help="a simulator to search in, as for advise (default: read MODEL alone)",
-    )
+    model(sub)
+    output(sub, ".pkl, for VecNormalize.load, or the .json", "recovered.json")
+    sub.add_argument("--env", metavar="ENV_ID", help="a simulator to search in, as for advise")
     sub.add_argument("--n-envs", type=int, default=8, help="envs to search with (default: 8)")
     sub.add_argument("--max-steps", type=int, default=500_000, help="the budget (default: 500000)")
-    sub.add_argument(
-        "--clip-obs",
-        type=float,
-        help="the lost wrapper's (default: 10, unless MODEL shows another)",
-    )
+    sub.add_argument("--clip-obs", type=float, help="the lost wrapper's, if you know it")
     sub.add_argument("--seed", type=int, default=0, help="for the envs and the search (default: 0)")
-    sub.add_argument("-f", "--force", action="store_true", help="replace OUT if it exists")
 
     sub = command(_advise, "CartPole-v1 --n-envs 8")
-    sub.add_argument(
-        "env_id",
-        metavar="ENV_ID",
-        help="a Gymnasium id, or my_module:MyEnv-v0 if my_module calls gym.register",
-    )
+    sub.add_argument("env_id", metavar="ENV_ID", help="a Gymnasium id, or my_module:MyEnv-v0")
     sub.add_argument("--n-envs", type=int, default=16, help="envs to train with (default: 16)")
     sub.add_argument("--seconds", type=float, default=30, help="the budget (default: 30)")
     return top

@@ -62,7 +62,7 @@ _COLOURS = {"error": "#D55E00", "warning": "#E69F00", "note": "#767676"}  # most
 _IMPORTS = {
     "copy": "deepcopy",
     "gymnasium.wrappers": "NormalizeReward",
-    "helpers": "FrozenNormalize Normalizer",
+    "helpers": "FrozenNormalize Normalizer load_agent",
     "sb3_contrib": "ARS CrossQ MaskablePPO QRDQN RecurrentPPO TQC TRPO",
     "sb3_contrib.common.maskable.callbacks": "MaskableEvalCallback",
     "stable_baselines3": "A2C DDPG DQN PPO SAC TD3",
@@ -103,7 +103,7 @@ class Finding:
         return f"{PAGE}#{self.code}"
 
     @property
-    def _link(self) -> str:
+    def link(self) -> str:
         """The address that opens its entry, or nothing where the book's is not known."""
         if template := os.environ.get(ENTRY_VARIABLE):
             return template.replace("{code}", self.code)
@@ -113,17 +113,16 @@ class Finding:
         return "\n".join(
             [
                 f"{self.severity.upper()} {self.code}: {self.title}",
-                _wrapped(self.message, "  "),
-                "  Fix:",
-                textwrap.indent(self.fix, "    "),
-                f"  See {self._link or self.entry}",
+                wrapped(self.message, "  "),
+                *(["  Fix:", textwrap.indent(self.fix, "    ")] if self.fix else []),
+                f"  See {self.link or self.entry}",
             ]
         )
 
     def _repr_html_(self) -> str:
         entry = f"{PAGE}#<b>{self.code}</b>"
-        if self._link:
-            entry = f'<a href="{escape(self._link)}">troubleshooting: {self.code}</a>'
+        if self.link:
+            entry = f'<a href="{escape(self.link)}">troubleshooting: {self.code}</a>'
         return (
             f'<div style="border-left:4px solid {_COLOURS[self.severity]};padding:0 .7em;margin:.8em 0">'
             f'<p style="margin:.3em 0"><b>{self.severity.capitalize()}: {escape(self.title)}.</b> '
@@ -183,7 +182,7 @@ class Report:
     def __repr__(self) -> str:
         parts = [self.summary, *map(str, self.findings)]
         if self.unchecked:
-            items = (_wrapped(item, "  - ") for item in self.unchecked)
+            items = (wrapped(item, "  - ") for item in self.unchecked)
             parts.append("\n".join(["Not checked:", *items]))
         return "\n\n".join(parts)
 
@@ -215,7 +214,8 @@ VARY_IT = fix("If it can change in use, vary it in training too, or drop it from
 RECOVER = "If the file was never saved, try recover_statistics(model, env) or vecnorm recover."
 
 
-def _wrapped(text: str, indent: str) -> str:
+def wrapped(text: str, indent: str) -> str:
+    """`text` in lines of 80 columns, with paths and code kept whole."""
     return textwrap.fill(
         text,
         80,

@@ -85,10 +85,8 @@ class ModelZip:
     @cached_property
     def statistics(self) -> dict[str, Any] | None:
         """The attribute `statistics` as the arguments of `Normalizer`, current or not."""
-        held = self.value("statistics")
-        if not isinstance(held, dict) or "ret_rms" not in held:  # absent, or somebody else's
-            return None
-        return statistics_fields(held, inert_pickle.Decoder(len(self.pickled("statistics"))).plain)
+        plain = inert_pickle.Decoder(len(self.pickled("statistics"))).plain
+        return statistics_fields(self.value("statistics"), plain)
 
     def current_statistics(self) -> dict[str, Any]:
         """`statistics`, if they can be used. Otherwise a `ValueError` gives the reason."""
@@ -183,12 +181,12 @@ class ModelZip:
             raise ValueError(f"The model's {name} is missing or damaged: {error}.") from None
 
 
-def statistics_fields(held: dict[str, Any], plain: Any = lambda value: value) -> dict[str, Any]:
+def statistics_fields(held: Any, plain: Any = lambda value: value) -> dict[str, Any] | None:
     """A model's `statistics` as the arguments of `Normalizer`, with SB3's defaults for the rest."""
-    defaults = {"clip_obs": 10.0, "epsilon": 1e-8, "clip_reward": 10.0, "gamma": 0.99}
-    flags = {"norm_obs": True, "norm_reward": True, "training": True}
+    if not isinstance(held, dict) or "ret_rms" not in held:  # absent, or somebody else's
+        return None
     try:
-        return stats_format.from_attributes(defaults | flags | held, plain)
+        return stats_format.from_attributes(held, plain)
     except (LookupError, TypeError, AttributeError, OverflowError) as error:
         raise ValueError(f"model.statistics lacks a field, or has a wrong one ({error})") from None
 

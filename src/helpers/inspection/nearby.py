@@ -1,0 +1,112 @@
+"""The models and statistics files in a folder, told by their content and never by their names."""
+
+import bisect
+import os
+import re
+import zipfile
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from helpers.inspection.statistics import Statistics
+from helpers.runtime.model_zip import is_hidden
+
+MAX_FOLDERS = 50  # below any one folder, that are searched for statistics
+MAX_WEIGHED = 50  # files of one kind and place, for one model: those nearest to it in steps
+_NEITHER = re.compile(r"\.(png|jpe?g|gif|mp4|csv|txt|log|np[yz]|py|ipynb|md|ya?ml|html)$", re.I)
+_CHECKPOINT = re.compile(r".*_vecnormalize_\d+_steps")
+
+
+@dataclass
+class Listing:
+    """What one folder holds."""
+
+    models: list[Path] = field(default_factory=list)
+    statistics: list[Path] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
+    skipped: list[Path] = field(default_factory=list)
+    """Hidden folders, zips that are no models, and whatever could not be opened."""
+
+
+def list_folder(folder: Path) -> Listing:
+    """Sort a folder's entries by their first bytes, so that a replay buffer is never read."""
+    found = Listing()
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError:
+        return Listing(skipped=[folder])
+    for path in paths:
+        try:
+            if path.is_dir():
+                (found.skipped if is_hidden(path.name) else found.folders).append(path)
+            elif path.is_file() and not is_hidden(path.name) and not _NEITHER.search(path.name):
+                with path.open("rb") as file:
+                    head = file.read(512)
+                if _may_be_statistics(path, head):
+                    found.statistics.append(path)
+                elif _may_be_model(path, head):
+                    found.models.append(path)
+                elif path.suffix.lower() == ".zip" and path.name != "train_eval_metrics.zip":
+                    found.skipped.append(path)
+        except OSError:
+            found.skipped.append(path)
+    return found
+
+
+class Nearby:
+    """Finds the statistics around models. It opens each file once, however many models ask."""
+
+    def __init__(self) -> None:
+        self.listing = cache(list_folder)
+        self.read = cache(Statistics.read)
+        self.paths = cache(self._paths)
+        self._by_steps = cache(self._sorted)
+
+    def around(self, folder: Path, steps: int) -> list[Statistics]:
+        """The readable statistics among `paths`, up to the limit, and a checkpoint's last."""
+        found = []
+        for kind in self._by_steps(folder):
+            at = bisect.bisect(kind, steps, key=lambda stats: stats.returns.count)
+            start = max(0, min(at - MAX_WEIGHED // 2, len(kind) - MAX_WEIGHED))
+            found += kind[start : start + MAX_WEIGHED]
+        return found
+
+    def _paths(self, folder: Path) -> list[Path]:
+        """The files in `folder` and just below it. A folder with models is another agent's."""
+        below = map(self.listing, self.listing(folder).folders[:MAX_FOLDERS])
+        places = [self.listing(folder), *(each for each in below if not each.models)]
+        return [path for place in places for path in place.statistics]
+
+    def _sorted(self, folder: Path) -> list[list[Statistics]]:
+        kinds: list[list[Statistics]] = [[], []]
+        for path in self.paths(folder):
+            try:
+                kinds[bool(_CHECKPOINT.fullmatch(path.stem))].append(self.read(path))
+            except (ValueError, OSError):
+                continue  # `decide` reports it if there is no other
+        return [sorted(kind, key=lambda stats: stats.returns.count) for kind in kinds]
+
+
+def above(folder: Path) -> Path:
+    """The folder above, even for `.`."""
+    return Path(os.path.normpath(folder / ".."))
+
+
+def _may_be_statistics(path: Path, head: bytes) -> bool:
+    if head.startswith(b"\x80"):  # a subclass can have any name, but has the same attributes
+        return b"Normalize" in head or b"num_envs" in head or b"norm_obs" in head
+    is_named = "norm" in path.name.lower() and path.suffix.lower() == ".pkl"  # though damaged
+    return is_named or b"vecenv-book/normalizer" in head.replace(b"\0", b"")
+
+
+def _may_be_model(path: Path, head: bytes) -> bool:
+    """A damaged zip counts, so that reading it says what is wrong."""
+    is_named = path.suffix.lower() == ".zip" and path.name != "train_eval_metrics.zip"  # RL Zoo's
+    if not head.startswith(b"PK"):
+        return is_named
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [PurePosixPath(i.filename).name for i in archive.infolist() if not i.is_dir()]
+    except Exception:  # zipfile has no one error for damage
+        return is_named
+    return "data" in names or (is_named and not names)
