@@ -31,11 +31,11 @@ READ_CARDS = """async (cards) => {
     card.open = true;
     await filled;
   }
-  return cards.map((card) => [...card.querySelectorAll("[data-code]")].map((each) => ({
-    ...each.dataset,
-    message: each.querySelector(".check-message").textContent,
-    fix: each.querySelector("pre").textContent,
-  })));
+  return cards.map((card) => ({
+    state: card.dataset.state,
+    verdict: card.querySelector("summary b").textContent,
+    reason: card.querySelector(".check-reason").textContent,
+  }));
 }"""
 
 
@@ -56,8 +56,10 @@ def page(browser, site):
     assert not errors
 
 
-def checked(page, action):
-    """Do what gives the page its files, and return each card's findings."""
+def checked(page, action, adding=False):
+    """Do what gives the page its files, and return each card's verdict."""
+    if not adding and (again := page.get_by_role("button", name="Start again")).is_visible():
+        again.click()
     status = page.locator("#checker [role=status]")
     status.evaluate("each => each.replaceChildren()")
     action()
@@ -66,9 +68,9 @@ def checked(page, action):
     return page.locator(".check-card").evaluate_all(READ_CARDS)
 
 
-def choose(page, *paths):
+def choose(page, *paths, adding=False):
     label = "Choose a folder" if paths[0].is_dir() else "Choose files"
-    return checked(page, lambda: page.get_by_label(label).set_input_files(paths))
+    return checked(page, lambda: page.get_by_label(label).set_input_files(paths), adding)
 
 
 def drop(page, *paths):
@@ -88,13 +90,14 @@ def drop(page, *paths):
 
 @pytest.fixture
 def command(capsys):
-    """The findings of `vecnorm check`, for each model."""
+    """The verdict of `vecnorm check`, for each model."""
 
     def run(folder, *names):
         with chdir(folder):
             cli.main(["check", *names, "--json"])
         result = json.loads(capsys.readouterr().out)
-        return [each["findings"] for each in (result if isinstance(result, list) else [result])]
+        rows = result if isinstance(result, list) else [result]
+        return [{name: row[name] for name in ("state", "verdict", "reason")} for row in rows]
 
     return run
 
@@ -102,7 +105,7 @@ def command(capsys):
 def downloaded(page, button):
     with page.expect_download() as download:
         page.get_by_role("button", name=button).click()
-    return Normalizer.load(download.value.path())
+    return download.value.path()
 
 
 def test_python_loads_at_the_first_drop_and_no_request_follows_it(page, site, command):
@@ -120,17 +123,30 @@ def test_python_loads_at_the_first_drop_and_no_request_follows_it(page, site, co
 
 
 def test_the_sample_pair_has_a_fault_with_an_entry_a_fix_and_its_features(page):
-    ((finding, *_),) = checked(page, page.get_by_role("button", name="mismatched pair").click)
-    assert finding["severity"] != "note" and finding["code"].startswith("stats-")
-    link = page.get_by_role("link", name=f"Read about {finding['code']}")
-    expect(link).to_have_attribute("href", f"../book/troubleshooting.html#{finding['code']}")
-    page.get_by_role("button", name="Copy the fix").first.click()
+    (card,) = checked(page, page.get_by_role("button", name="mismatched pair").click)
+    assert (card["state"], card["verdict"]) == ("refused", "They do not belong together.")
+    link = page.get_by_role("link", name="Read about stats-other-step")
+    expect(link).to_have_attribute("href", "../book/troubleshooting.html#stats-other-step")
+    page.get_by_role("button", name="Copy", exact=True).first.click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
-    assert page.evaluate("navigator.clipboard.readText()") == finding["fix"]
+    assert "VecNormalize.load" in page.evaluate("navigator.clipboard.readText()")
     wanted = Normalizer.load(STATS)
     first_row = page.locator(".check-features tbody tr").first
     expect(first_row.locator("td").first).to_have_text(f"{wanted.mean[0]:,.0f}")
-    np.testing.assert_array_equal(downloaded(page, "as JSON").var, wanted.var)
+    np.testing.assert_array_equal(Normalizer.load(downloaded(page, "as JSON")).var, wanted.var)
+
+
+@pytest.mark.parametrize("space", [None, spaces.Dict(a=spaces.Box(0, 9, (2,)))])
+def test_a_second_choice_adds_and_a_right_pair_becomes_one_file(space, page, tmp_path):
+    model = small(stable_baselines3.PPO, venv := VecNormalize(bare(space), clip_obs=3))
+    model.save(tmp_path / "m.zip"), venv.save(tmp_path / "v.pkl")
+    assert choose(page, tmp_path / "v.pkl")[0]["state"] == "open"
+    assert [each["state"] for each in choose(page, tmp_path / "m.zip", adding=True)] == ["proved"]
+    whole = shutil.copy(downloaded(page, "statistics inside"), tmp_path / "whole.zip")
+    vars(fresh := VecNormalize(bare(space))).update(stable_baselines3.PPO.load(whole).statistics)
+    raw = venv.get_original_obs()
+    np.testing.assert_equal(fresh.normalize_obs(raw), venv.normalize_obs(raw))
+    assert choose(page, whole)[0]["verdict"] == "The statistics are inside the model."
 
 
 def test_the_report_fits_a_phone_and_has_no_serious_axe_finding(page):
@@ -152,9 +168,14 @@ def test_an_off_policy_zip_alone_gives_its_statistics_back(page, tmp_path):
     venv = VecNormalize(make_vec_env(millimetre_cartpole, 4))
     small(stable_baselines3.DQN, venv).save(tmp_path / "model.zip")
     choose(page, tmp_path / "model.zip")
-    recovered, true = downloaded(page, "recovered statistics"), Normalizer.from_vec_env(venv)
-    np.testing.assert_allclose(recovered.mean, true.mean, rtol=1e-3, atol=1e-5)
-    np.testing.assert_allclose(recovered.var, true.var, rtol=1e-3)
+    shutil.copy(downloaded(page, "recovered statistics"), tmp_path / "recovered.pkl")
+    lines = page.locator(".check-recovery pre").last.text_content()
+    with chdir(tmp_path):
+        exec(lines, names := {"make_env": millimetre_cartpole})
+    recovered = names["env"].obs_rms
+    assert "helpers" not in lines and names["env"].reset().shape == (1, 4)
+    np.testing.assert_allclose(recovered.mean, venv.obs_rms.mean, rtol=1e-3, atol=1e-5)
+    np.testing.assert_allclose(recovered.var, venv.obs_rms.var, rtol=1e-3)
 
 
 def test_a_dropped_folder_and_several_files_are_paired_as_the_command_pairs_them(
@@ -167,7 +188,7 @@ def test_a_dropped_folder_and_several_files_are_paired_as_the_command_pairs_them
     (loose := tmp_path / "loose").mkdir()
     for path in (MODEL, DQN, STATS):
         shutil.copy(path, loose)
-    assert choose(page, *loose.iterdir()) == command(loose, ".")
+    assert choose(page, *loose.iterdir()) == command(loose, ".") + command(loose, STATS.name)
 
 
 def test_the_zoos_files_get_the_commands_findings(page, command, zoo):
@@ -177,7 +198,7 @@ def test_the_zoos_files_get_the_commands_findings(page, command, zoo):
     statistics = [path.with_suffix("") / "vecnormalize.pkl" for path in models]
     for model, stats in zip(models, statistics[-1:] + statistics, strict=False):  # another's
         (shown,), (wanted,) = choose(page, model, stats), command(zoo, str(model), str(stats))
-        assert shown and [each["code"] for each in shown] == [each["code"] for each in wanted]
+        assert shown["state"] == wanted["state"] == "refused"
 
 
 @pytest.mark.parametrize(
@@ -195,7 +216,7 @@ def test_a_bad_file_gets_the_commands_own_message(name, content, page, tmp_path,
     with (tmp_path / name).open("wb") as file:
         file.write(content()) if content else file.truncate(MAX_BYTES + 1)
     choose(page, tmp_path / name)
-    shown = page.locator(".check-card :is(.check-error, .check-message)").first.text_content()
+    shown = page.locator(".check-reason").first.text_content()
     with chdir(tmp_path):
         assert cli.main(page.locator(".check-card code").inner_text().split()[1:]) == 1
     assert shown and shown in " ".join("".join(capsys.readouterr()).split())
@@ -207,9 +228,9 @@ def test_names_and_keys_stay_text_and_a_pickle_is_not_run(page, tmp_path):
     VecNormalize(bare(space)).save(stats := tmp_path / f"{markup}.pkl")
     (tmp_path / "runs.pkl").write_bytes(b"\x80\x02cbuiltins\nexec\n(Vimport js; js.close()\ntR.")
     choose(page, stats, tmp_path / "runs.pkl")
-    expect(page.locator(".check-card summary b").first).to_have_text(stats.name)
+    expect(page.locator(".check-card summary span").first).to_have_text(stats.name)
     expect(page.locator(".check-features tbody th").first).to_have_text(f"{markup}[0]")
-    expect(page.locator(".check-error")).to_contain_text("Cannot read statistics from runs.pkl")
+    expect(page.locator(".check-reason").last).to_contain_text("statistics from runs.pkl")
     assert not page.locator("#checker img").count()
     assert choose(page, MODEL, STATS)  # the pickle would have closed the worker
 

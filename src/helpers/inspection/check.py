@@ -12,7 +12,7 @@ from helpers.inspection.agent_files import AgentFiles, open_agent, with_zip
 from helpers.inspection.decision import Decision, Row, decide, listed_statistics
 from helpers.inspection.evidence import Answer, need, weigh
 from helpers.inspection.manifest import Manifest
-from helpers.inspection.nearby import Nearby
+from helpers.inspection.nearby import Nearby, kind_of
 from helpers.inspection.soundness import constant_features, damage
 from helpers.inspection.statistics import Statistics
 from helpers.runtime.files import StrPath
@@ -69,8 +69,9 @@ def check_path(path: StrPath) -> tuple[list[Checked], list[Path]]:
     if not path.exists():
         raise FileNotFoundError(f"There is no model file at {path}. Check the path.")
     if path.is_file():
-        is_statistics = path in nearby.listing(path.parent).statistics
-        return [check_alone(path) if is_statistics else _check(path, nearby)], []
+        return [
+            _check(path, nearby) if kind_of(path) in ("model", "zip") else check_alone(path)
+        ], []
     models, skipped, folders = [], [], [path]
     for folder in folders:  # which grows as we go
         found = nearby.listing(folder)

@@ -7,6 +7,7 @@ import zipfile
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from helpers.inspection.statistics import Statistics
 from helpers.runtime.model_zip import is_hidden
@@ -29,7 +30,7 @@ class Listing:
 
 
 def list_folder(folder: Path) -> Listing:
-    """Sort a folder's entries by their first bytes, so that a replay buffer is never read."""
+    """Sort a folder's entries by what they are."""
     found = Listing()
     try:
         paths = sorted(folder.iterdir())
@@ -40,17 +41,28 @@ def list_folder(folder: Path) -> Listing:
             if path.is_dir():
                 (found.skipped if is_hidden(path.name) else found.folders).append(path)
             elif path.is_file() and not is_hidden(path.name) and not _NEITHER.search(path.name):
-                with path.open("rb") as file:
-                    head = file.read(512)
-                if _may_be_statistics(path, head):
-                    found.statistics.append(path)
-                elif _may_be_model(path, head):
-                    found.models.append(path)
-                elif path.suffix.lower() == ".zip" and path.name != "train_eval_metrics.zip":
-                    found.skipped.append(path)
+                kinds = {
+                    "model": found.models,
+                    "statistics": found.statistics,
+                    "zip": found.skipped,
+                }
+                kinds.get(kind_of(path), []).append(path)
         except OSError:
             found.skipped.append(path)
     return found
+
+
+def kind_of(path: Path) -> Literal["model", "statistics", "zip", "other"]:
+    """What a file is, by its first bytes, so that a replay buffer is never read."""
+    with path.open("rb") as file:
+        head = file.read(512)
+    if _may_be_statistics(path, head):
+        return "statistics"
+    if path.name == "train_eval_metrics.zip":  # RL Zoo's logs
+        return "other"
+    if _may_be_model(path, head):
+        return "model"
+    return "zip" if path.suffix.lower() == ".zip" else "other"
 
 
 class Nearby:
@@ -101,7 +113,7 @@ def _may_be_statistics(path: Path, head: bytes) -> bool:
 
 def _may_be_model(path: Path, head: bytes) -> bool:
     """A damaged zip counts, so that reading it says what is wrong."""
-    is_named = path.suffix.lower() == ".zip" and path.name != "train_eval_metrics.zip"  # RL Zoo's
+    is_named = path.suffix.lower() == ".zip"
     if not head.startswith(b"PK"):
         return is_named
     try:

@@ -192,10 +192,10 @@ def statistics_fields(held: Any, plain: Any = lambda value: value) -> dict[str, 
 
 
 def subclass_in(record: dict[str, Any]) -> str:
-    """The subclass of `VecNormalize` that a record or a manifest names among its wrappers."""
+    """The subclass of `VecNormalize`, with a formula of its own, among a record's wrappers."""
     steps = record.get("wrappers")
     steps = [step for step in steps if isinstance(step, dict)] if isinstance(steps, list) else []
-    return next((str(step["subclass"]) for step in steps if step.get("subclass")), "")
+    return next((str(s["subclass"]) for s in steps if s.get("subclass") and "custom" in s), "")
 
 
 def is_unzipped_model(path: Path) -> bool:

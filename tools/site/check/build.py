@@ -4,9 +4,10 @@ import json
 import os
 import shutil
 import sys
+import zipfile
 from pathlib import Path
 
-from tools.paths import HTML, SOURCE
+from tools.paths import HTML, ROOT, SOURCE
 from tools.site.check.pyodide import NUMPY_WHEEL, Unavailable, add_pyodide
 
 HERE = Path(__file__).parent
@@ -34,8 +35,11 @@ def _add_python(wheel: Path, folder: Path) -> dict[str, object] | None:
         return None
     from tools.site.check.samples import write_samples  # here, since torch is slow to import
 
-    for path in (wheel, HERE / "report.py"):
-        shutil.copy(path, folder)
+    shutil.copy(wheel, folder)
+    with zipfile.ZipFile(folder / "page.zip", "w") as archive:
+        for name in ("report.py", "downloads.py"):
+            archive.write(HERE / name, (HERE / name).relative_to(ROOT))
     # Scripts are imported and not fetched, so the progress bar cannot count them.
     size = sum(path.stat().st_size for path in folder.iterdir() if path.suffix != ".mjs")
-    return {"wheels": [NUMPY_WHEEL, wheel.name], "bytes": size, "samples": write_samples(folder)}
+    archives = [NUMPY_WHEEL, wheel.name, "page.zip"]
+    return {"archives": archives, "bytes": size, "samples": write_samples(folder)}

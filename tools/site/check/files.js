@@ -1,6 +1,6 @@
 /** The reader's files and folders, as one list of paths. No content is read here. */
 
-/** @typedef {{path: string, file: Blob}} Given */
+/** @typedef {{path: string, file: Blob, isSample?: boolean}} Given */
 
 const MAX_FILES = 20_000;
 const TOO_MANY = "That is over the limit of 20,000 files. Give the folder of one run.";
@@ -10,6 +10,16 @@ const NEVER_AGENTS = /(^|\/)(\.git|node_modules|site-packages)\//;
 export function chosen(files) {
   const given = Array.from(files, (file) => ({ path: file.webkitRelativePath || file.name, file }));
   return validated(given.filter(({ path }) => !NEVER_AGENTS.test(path)));
+}
+
+/**
+ * The files so far with those just given, which replace any of the same name, and the samples.
+ * @param {Given[]} held
+ * @param {Given[]} given
+ */
+export function added(held, given) {
+  const paths = new Set(given.map(({ path }) => path));
+  return validated([...held.filter((each) => !each.isSample && !paths.has(each.path)), ...given]);
 }
 
 /**

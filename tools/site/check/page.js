@@ -1,8 +1,8 @@
 /** The page "Check my files". Until this has run, the page offers only the command. */
 
-import { chosen, dropped } from "./files.js";
+import { added, chosen, dropped } from "./files.js";
 import { Python } from "./python.js";
-import { cardsView } from "./view.js";
+import { reportView } from "./view.js";
 import { button, html } from "./widget.js";
 
 /** @import { Given } from "./files.js" */
@@ -18,6 +18,18 @@ function checker(manifest) {
   /** @type {Python | undefined} */
   let python;
   let latest = 0;
+  /** @type {Given[]} */
+  let held = [];
+  const again = button("Start again", clear);
+  again.hidden = true;
+
+  function clear() {
+    latest++;
+    held = [];
+    status.replaceChildren();
+    results.replaceChildren();
+    again.hidden = progress.hidden = true;
+  }
 
   /** Python is fetched at the first sign that the reader has files, and kept. */
   function started() {
@@ -45,13 +57,18 @@ function checker(manifest) {
     try {
       say("Loading Python into your browser. Only the first check waits for this.", true);
       const running = started();
-      const given = await gather();
+      const given = added(held, await gather());
+      if (turn === latest) held = given;
+      again.hidden = !held.length;
       const files = given.length === 1 ? "1 file" : `${given.length.toLocaleString("en")} files`;
       await running.ready;
       say(`Checking ${files}…`, true);
-      const cards = await running.check(given);
-      if (turn === latest) results.replaceChildren(...cardsView(cards));
-      say(`Checked ${files}.`);
+      const report = await running.run(given, "report");
+      const view = reportView(report, (...pair) =>
+        started().run(given, "zip_with_statistics", ...pair),
+      );
+      if (turn === latest) results.replaceChildren(...view);
+      say(`Checked ${files}. Any that you choose next are added.`);
     } catch (error) {
       say(error instanceof Error ? error.message : `${error}`, false, true);
     }
@@ -91,14 +108,18 @@ function checker(manifest) {
     });
   }
   const samples = Object.entries(manifest.samples).map(([text, names]) =>
-    button(text, () => check(() => Promise.all(names.map(sample)))),
+    button(text, () => {
+      clear();
+      check(() => Promise.all(names.map(sample)));
+    }),
   );
-  return [area, html("p", { class: "check-samples" }, ...samples), status, progress, results];
+  const buttons = html("p", { class: "check-samples" }, ...samples, again);
+  return [area, buttons, status, progress, results];
 }
 
 /** @param {string} path */
 async function sample(path) {
-  return { path, file: await (await fetch(FILES + path)).blob() };
+  return { path, file: await (await fetch(FILES + path)).blob(), isSample: true };
 }
 
 const response = location.protocol === "file:" ? null : await fetch(`${FILES}manifest.json`);

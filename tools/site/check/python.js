@@ -1,8 +1,7 @@
 /** The page's end of `worker.js`. */
 
 /** @import { Given } from "./files.js" */
-/** @import { Card } from "./view.js" */
-/** @typedef {{wheels: string[], bytes: number, samples: Record<string, string[]>}} Manifest */
+/** @typedef {{archives: string[], bytes: number, samples: Record<string, string[]>}} Manifest */
 
 export class Python {
   /**
@@ -33,11 +32,11 @@ export class Python {
 
   /**
    * @param {Given[]} given
-   * @returns {Promise<Card[]>}
+   * @param {string[]} call a function of `report.py`, and its arguments after the folder
    */
-  async check(given) {
+  async run(given, ...call) {
     await this.ready; // so every download has ended before the worker sees a file
-    return this.ask({ given });
+    return this.ask({ given, call });
   }
 
   /** @param {object} question */

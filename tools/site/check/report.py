@@ -3,9 +3,9 @@
 Nothing is judged here. The results are the command's, laid out as `view.js` reads them.
 """
 
+import base64
 import json
 import shlex
-import zipfile
 from contextlib import chdir, suppress
 from dataclasses import asdict
 from itertools import islice
@@ -14,77 +14,93 @@ from typing import Any
 
 import numpy as np
 
-from helpers.inspection.check import check_files, check_path
+from helpers.inspection import summary
+from helpers.inspection.agent_files import open_agent
+from helpers.inspection.check import Checked, check_alone, check_files, check_path
+from helpers.inspection.fixes import to_load
+from helpers.inspection.nearby import list_folder
 from helpers.inspection.recover import recover_from_zip
+from helpers.inspection.statistics import Statistics
 from helpers.runtime import stats_format
-from helpers.runtime.findings import Report
 from helpers.runtime.normalizer import Normalizer
+from tools.site.check.downloads import as_pickle, with_statistics_inside
 
 MAX_FEATURES = 400  # rows of one table. The download has them all
+RECOVERED = "recovered.pkl"
 Card = dict[str, Any]
 
 
-def cards(folder: str) -> str:
+def report(folder: str) -> str:
     """JSON with a card for each model in `folder`, and for each statistics file that has none."""
     with chdir(folder):  # so that messages name the files as the reader does
-        given = sorted(Path().iterdir())
-        zips = [path for path in given if _is_zip(path)]
-        others = [path for path in given if path.is_file() and path not in zips]
-        if len(given) == len(others):
-            found = [_inspect(path) for path in others]
-        elif len(zips) == len(others) == 1 and len(given) == 2:
-            found = _check(zips[0], others[0])
-        else:
-            found = _check(given[0] if len(given) == 1 else Path())
-            used = {card.get("statistics") for card in found}
-            spare = [path for path in others if path.suffix == ".pkl" and str(path) not in used]
-            found += map(_inspect, spare)
-    return json.dumps(found)
-
-
-def _is_zip(path: Path) -> bool:
-    return path.is_file() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path))
-
-
-def _check(path: Path, stats: Path | None = None) -> list[Card]:
-    command = _command("check", path, stats) if stats else _command("check", path)
-    try:
-        if stats:
-            return [_model(command, path, stats, check_files(path, stats))]
-        return [
-            _model(command, each.model, each.statistics, each.report) | {"verdict": each.verdict}
-            for each in check_path(path)
-        ]
-    except (ValueError, OSError) as error:
-        return [{"name": str(path), "command": command, "error": str(error)}]
-
-
-def _model(command: str, model: Path, stats: Path | None, report: Report) -> Card:
-    findings = [
-        asdict(each) | {"title": each.title, "entry": each.entry} for each in report.findings
-    ]
-    card: Card = {"name": str(model), "command": command, "statistics": stats and str(stats)}
-    card |= {"summary": report.summary, "findings": findings, "unchecked": report.unchecked}
-    if stats:
-        with suppress(ValueError):  # the report says what is wrong with the file
-            card["table"] = _table(Normalizer.load(stats))
-    if report.errors or not stats:
-        with suppress(ValueError, OSError):  # most models do not hold their statistics
-            recovery = recover_from_zip(model)
-            card["recovery"] = {
-                "exact": recovery.exact,
-                "text": str(recovery),
-                "json": stats_format.encode(recovery.normalizer),
+        try:
+            results, skipped = _results()
+        except (ValueError, OSError) as error:
+            return json.dumps({"error": str(error), "cards": []})
+        checked = [result for result, _ in results]
+        is_project = len({each.model for each in checked} - {None}) > 1
+        return json.dumps(
+            {
+                "headline": is_project and summary.headline([c for c in checked if c.model]),
+                "cards": [_card(result, _command("check", *paths)) for result, paths in results],
+                "skipped": list(map(str, skipped)),
             }
+        )
+
+
+def zip_with_statistics(folder: str, model: str, stats: str) -> str:
+    """JSON with the zip of a proved pair, in base64, with its statistics inside."""
+    with chdir(folder):
+        content = with_statistics_inside(open_agent(model), Statistics.read(stats).normalizer)
+    return json.dumps(base64.b64encode(content).decode())
+
+
+def _results() -> tuple[list[tuple[Checked, list[Path]]], list[Path]]:
+    """Each result with the command's arguments, and what was left out."""
+    found, given = list_folder(Path()), sorted(Path().iterdir())
+    others = [path for path in given if path.is_file() and path not in found.models]
+    if len(others) == len(given):
+        return [(check_path(path)[0][0], [path]) for path in others], []
+    stats = found.statistics or [path for path in others if path.suffix == ".pkl"]
+    if len(found.models) == 1 and stats and not found.folders:
+        pairs = [[found.models[0], path] for path in stats]
+        return [(check_files(*pair), pair) for pair in pairs], [p for p in others if p not in stats]
+    top = given[0] if len(given) == 1 else Path()
+    checked, skipped = check_path(top)
+    used = {each.statistics for each in checked}
+    spare = [(check_alone(path), [path]) for path in found.statistics if path not in used]
+    return [(each, [top]) for each in checked] + spare, skipped
+
+
+def _card(result: Checked, command: str) -> Card:
+    model, stats = result.model, result.statistics
+    findings = [asdict(f) | {"title": f.title, "entry": f.entry} for f in result.findings]
+    card = {name: getattr(result, name) for name in ("verdict", "state", "reason", "advice")}
+    card |= {"model": model and str(model), "statistics": stats and str(stats)}
+    card |= {"findings": findings, "command": command}
+    if model and result.advice:
+        card["code"] = summary.code_note(result.code)
+    if stats:
+        with suppress(ValueError):  # the verdict says what is wrong with the file
+            norm = Statistics.read(stats).normalizer
+            card["table"] = _table(norm)
+            card["canPutInside"] = result.state == "proved" and stats != model
+    if model and result.state == "refused":
+        with suppress(ValueError, OSError):  # most models do not give their statistics back
+            card["recovery"] = _recovery(model)
     return card
 
 
-def _inspect(path: Path) -> Card:
-    card = {"name": str(path), "command": _command("inspect", path)}
-    try:
-        return card | {"table": _table(Normalizer.load(path))}
-    except ValueError as error:
-        return card | {"error": str(error)}
+def _recovery(model: Path) -> Card:
+    recovery = recover_from_zip(model)
+    stats = Statistics(recovery.normalizer.moments, path=Path(RECOVERED))
+    return {
+        "exact": recovery.exact,
+        "text": str(recovery),
+        "name": RECOVERED,
+        "base64": base64.b64encode(as_pickle(recovery.normalizer)).decode(),
+        "advice": to_load(open_agent(model), stats, "Load the download with the model."),
+    }
 
 
 def _command(name: str, *paths: Path) -> str:

@@ -1,4 +1,4 @@
-"""Small files with a fault, for a reader who has none at hand."""
+"""Small files for a reader who has none at hand."""
 
 from pathlib import Path
 
@@ -15,9 +15,11 @@ def write_samples(folder: Path) -> dict[str, list[str]]:
     ppo = PPO("MlpPolicy", ppo_env, n_steps=64, n_epochs=1, seed=0, device="cpu").learn(512)
     ppo_env.save(str(folder / "vecnormalize.pkl"))  # too early: training goes on
     ppo.learn(1536, reset_num_timesteps=False).save(folder / "model.zip")
+    ppo_env.save(str(folder / "final.pkl"))
     dqn = DQN("MlpPolicy", dqn_env, buffer_size=1000, seed=0, device="cpu").learn(400)
     dqn.save(folder / "dqn.zip")
     return {
+        "Try a right pair": ["model.zip", "final.pkl"],
         "Try a mismatched pair": ["model.zip", "vecnormalize.pkl"],
         "Try a DQN that lost its statistics": ["dqn.zip"],
     }

@@ -8,6 +8,8 @@ const MOUNT = "/mnt";
 
 /** @type {any} */
 let pyodide;
+/** @type {any} */
+let report;
 
 /**
  * Tell the page how much has arrived. Pyodide has no hook for that, and calls the global `fetch`.
@@ -34,37 +36,37 @@ function reportDownloads(total) {
 }
 
 /** @param {Manifest} manifest */
-async function start({ wheels, bytes }) {
+async function start({ archives, bytes }) {
   reportDownloads(bytes);
-  const [python, source, ...archives] = await Promise.all([
+  const [python, ...contents] = await Promise.all([
     import(`${FILES}pyodide.mjs`).then(({ loadPyodide }) => loadPyodide({ indexURL: FILES })),
-    fetch(`${FILES}report.py`).then((response) => response.text()),
-    ...wheels.map((name) => fetch(FILES + name).then((response) => response.arrayBuffer())),
+    ...archives.map((name) => fetch(FILES + name).then((response) => response.arrayBuffer())),
   ]);
   pyodide = python;
   const extractDir = pyodide.runPython("import site; site.getsitepackages()[0]");
-  for (const archive of archives) pyodide.unpackArchive(archive, "zip", { extractDir });
-  pyodide.runPython(source);
+  for (const content of contents) pyodide.unpackArchive(content, "zip", { extractDir });
+  report = pyodide.pyimport("tools.site.check.report");
   pyodide.FS.mkdir(MOUNT);
 }
 
 /**
  * The files are mounted read-only and read on demand, so a replay buffer among them costs nothing.
  * @param {Given[]} given
+ * @param {string[]} call a function of `report.py`, and its arguments after the folder
  */
-function check(given) {
+function run(given, [name, ...rest]) {
   const blobs = given.map(({ path, file }) => ({ name: `files/${path}`, data: file }));
   pyodide.FS.mount(pyodide.FS.filesystems.WORKERFS, { blobs }, MOUNT);
   try {
-    return JSON.parse(pyodide.runPython(`cards("${MOUNT}/files")`));
+    return JSON.parse(report[name](`${MOUNT}/files`, ...rest));
   } finally {
     pyodide.FS.unmount(MOUNT);
   }
 }
 
-addEventListener("message", async ({ data: { manifest, given, reply } }) => {
+addEventListener("message", async ({ data: { manifest, given, call, reply } }) => {
   try {
-    reply.postMessage(manifest ? await start(manifest) : check(given));
+    reply.postMessage(manifest ? await start(manifest) : run(given, call));
   } catch (error) {
     postMessage({ failure: `${error}`.trim().split("\n").at(-1) });
   }
