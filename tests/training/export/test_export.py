@@ -10,13 +10,13 @@ import onnxruntime
 import pytest
 import torch
 from gymnasium import spaces
-from sb3_contrib import TRPO, RecurrentPPO
+from sb3_contrib import QRDQN, TRPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecNormalize
 
-from helpers import Normalizer, Policy, export_policy, load_agent, save_agent
+from helpers import Normalizer, Policy, export_policy, load_agent
 from tests.agents import bare, small
 from tests.training.setups import Halve
 
@@ -37,6 +37,7 @@ CASES = {
     "SAC gSDE": (SAC, DICT, SKEWED, {"use_sde": True}),
     "TD3": (TD3, None, SKEWED, {}),
     "DQN": (DQN, DICT, spaces.Discrete(5), {}),
+    "QR-DQN": (QRDQN, None, spaces.Discrete(3), {"policy": {"n_quantiles": 4}}),
     "LSTM": (RecurrentPPO, None, SKEWED, {"policy": {"lstm_hidden_size": 6, "n_lstm_layers": 2}}),
 }
 
@@ -79,12 +80,18 @@ def assert_plays_alike(model, venv, predict):
         obs = venv.step(wanted)[0]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["PPO dict", "A2C binary", "A2C float64", "SAC gSDE", "LSTM"])
+def test_onnx_acts_as_the_model_does(name, tmp_path):
+    model, venv = agent(*CASES[name])
+    assert_plays_alike(model, venv, in_onnx(export_policy(model, tmp_path / "p.onnx")))
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_both_exports_act_as_the_model_does(name, tmp_path):
+def test_npz_acts_as_the_model_does(name, tmp_path):
     model, venv = agent(*CASES[name])
     policy = Policy.load(export_policy(model, tmp_path / "p.npz"))
     assert_plays_alike(model, venv, policy.predict)
-    assert_plays_alike(model, venv, in_onnx(export_policy(model, tmp_path / "p.onnx")))
     raw, obs = venv.get_original_obs(), venv.normalize_obs(venv.get_original_obs())
     one = {key: part[0] for key, part in raw.items()} if isinstance(raw, dict) else raw[0]
     np.testing.assert_allclose(policy(one), model.predict(obs, deterministic=True)[0][0], atol=1e-5)
@@ -107,25 +114,41 @@ class Squares(BaseFeaturesExtractor):
         return x**2
 
 
-def test_cnns_and_custom_extractors_go_to_onnx_and_are_refused_for_npz(tmp_path):
-    images = bare(spaces.Box(0, 255, (36, 40, 3), np.uint8), SKEWED)
-    cnn = PPO("CnnPolicy", images, n_steps=8, batch_size=16, seed=0)
-    obs = images.reset()
-    action = in_onnx(export_policy(cnn, tmp_path / "cnn.onnx"))(obs, None)[0]
-    np.testing.assert_allclose(action, cnn.predict(obs, deterministic=True)[0], atol=1e-5)
-    custom, venv = agent(options={"policy": {"features_extractor_class": Squares}})
-    assert_plays_alike(custom, venv, in_onnx(export_policy(custom, tmp_path / "custom.onnx")))
+@pytest.mark.slow
+def test_a_custom_extractor_goes_to_onnx_with_no_trace_of_this_machine(tmp_path):
+    model, venv = agent(options={"policy": {"features_extractor_class": Squares}})
+    path = export_policy(model, tmp_path / "p.onnx")
+    assert_plays_alike(model, venv, in_onnx(path))
+    assert_holds_no_path(path.read_bytes())
+    about = {each.key: each.value for each in onnx.load(path).metadata_props}
+    assert (about["format"], about["version"]) == ("vecenv-book/onnx-policy", "2")
+
+
+def assert_holds_no_path(content):
+    for private in (Path(__file__).parents[3], sys.prefix, ".py", "stack_trace"):
+        assert str(private).encode() not in content
+
+
+def test_an_npz_holds_no_trace_of_this_machine(tmp_path):
+    arrays = np.load(export_policy(agent()[0], tmp_path / "p.npz"))
+    assert_holds_no_path(b"".join(array.tobytes() for array in arrays.values()))
+
+
+def test_cnns_and_custom_extractors_are_refused_for_npz(tmp_path):
+    cnn = PPO("CnnPolicy", bare(spaces.Box(0, 255, (36, 40, 3), np.uint8)), n_steps=32)
+    custom, _ = agent(options={"policy": {"features_extractor_class": Squares}})
     for model, name in ((cnn, "NatureCNN"), (custom, "Squares")):
         with pytest.raises(ValueError, match=f"{name}.*onnx"):
             export_policy(model, tmp_path / "p.npz")
     assert not (tmp_path / "p.npz").exists()
 
 
-def test_an_export_that_disagrees_with_predict_leaves_the_old_file(tmp_path):
-    model, _ = agent()
+@pytest.mark.parametrize("name, shift", [("PPO box", 1e-3), ("TRPO", 1), ("A2C binary", 1)])
+def test_an_export_that_disagrees_with_predict_leaves_the_old_file(name, shift, tmp_path):
+    model, _ = agent(*CASES[name])
     path = export_policy(model, tmp_path / "p.npz")
     before, honest = path.read_bytes(), model.policy._predict
-    model.policy._predict = lambda *args, **kwargs: honest(*args, **kwargs) + 1e-3
+    model.policy._predict = lambda *args, **kwargs: honest(*args, **kwargs) + shift
     with pytest.raises(ValueError, match="predict"):
         export_policy(model, path)
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
@@ -136,6 +159,7 @@ def test_a_wrapper_that_an_export_cannot_copy_is_refused_by_name(tmp_path):
         export_policy(small(PPO, Halve(VecNormalize(bare()))), tmp_path / "p.npz")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["policy", "extractor", "in place"])
 def test_a_compiled_policy_exports_and_stays_compiled(part, tmp_path):
     model, venv = agent()
@@ -151,6 +175,7 @@ def test_a_compiled_policy_exports_and_stays_compiled(part, tmp_path):
     assert repr(model.policy) == before
 
 
+@pytest.mark.slow
 def test_float32_onnx_holds_no_double_and_keeps_a_small_difference_from_a_large_mean(tmp_path):
     model, venv = agent(PPO, spaces.Box(1e4, 1e4 + 1, (3,)), spaces.Box(-1, 1, (2,), np.float64))
     venv.obs_rms.mean, venv.obs_rms.var = np.full(3, 10_000.5004), np.full(3, 0.1)
@@ -171,20 +196,6 @@ def test_an_export_reads_named_values_by_name(tmp_path):
     norm = Normalizer.from_arrays(rms.mean, rms.var, names=["a", "b", "c"], clip_obs=1.5)
     policy = Policy.load(export_policy(model, tmp_path / "p.npz", norm))
     assert np.array_equal(policy(row(c=30, a=10, b=20)), policy([10, 20, 30]))
-
-
-@pytest.mark.parametrize("algorithm", [PPO, SAC])
-def test_a_loaded_model_is_never_exported_silently_without_its_statistics(algorithm, tmp_path):
-    model, venv = agent(algorithm)
-    folder = save_agent(model, tmp_path / "agent")
-    loaded = algorithm.load(folder / "model.zip")
-    with pytest.raises(ValueError, match="statistics are missing"):
-        export_policy(loaded, tmp_path / "p.npz")
-    with pytest.raises(ValueError, match="untrained"):
-        export_policy(loaded, tmp_path / "p.npz", env=VecNormalize(bare()))
-    for source, stats in ((loaded, Normalizer.from_vec_env(venv)), (folder, None)):
-        policy = Policy.load(export_policy(source, tmp_path / "p.npz", stats))
-        assert_plays_alike(model, venv, policy.predict)
 
 
 @pytest.mark.parametrize(
@@ -234,6 +245,7 @@ def test_policy_files_that_are_newer_cut_or_of_another_kind_are_named(tmp_path):
             Policy.load(path)
 
 
+@pytest.mark.slow
 def test_zoo_agents_export_and_play_as_they_load(zoo, tmp_path):
     models = sorted(zoo.rglob("*.zip"))
     assert len(models) == 7

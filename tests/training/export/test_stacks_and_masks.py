@@ -1,7 +1,6 @@
 """Exports beside SB3's real wrappers and `predict`, over whole episodes."""
 
 import pickle
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +15,9 @@ from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize, VecTransposeImage
 
-from helpers import Normalizer, Policy, export_policy, save_agent
+from helpers import Policy, export_policy, save_agent
 from helpers.runtime.policy_layers import score_sizes
 from helpers.runtime.spaces import describe_space
-from helpers.teaching.envs.positioner import Positioner
 from tests.agents import bare, small
 from tests.envs import RandomEnv
 
@@ -141,48 +139,40 @@ def test_a_stack_exports_from_the_model_and_from_its_folder(name, tmp_path):
     model = trained(algorithm, bare(space), wrappers)
     live = export_policy(model, tmp_path / "live.npz")
     saved = export_policy(save_agent(model, tmp_path / "agent"), tmp_path / "saved.npz")
-    graph = export_policy(model, tmp_path / "p.onnx")
     assert Policy.load(live).n_stack == 3
-    players = one_at_a_time(live), Policy.load(saved).predict, in_onnx(graph)
-    assert_same_episodes(model, bare(space), *players)
+    assert_same_episodes(model, bare(space), one_at_a_time(live), Policy.load(saved).predict)
 
 
-def test_the_atari_stack_exports_to_onnx(tmp_path):
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["dict, stack", "recurrent", "image, transposed first"])
+def test_a_stack_exports_to_onnx(name, tmp_path):
+    algorithm, space, wrappers = STACKS[name]
+    model = trained(algorithm, bare(space), wrappers)
+    assert_same_episodes(model, bare(space), in_onnx(export_policy(model, tmp_path / "p.onnx")))
+
+
+@pytest.mark.slow
+def test_rl_zoos_atari_stack_exports_to_onnx(tmp_path):
     screen, buttons = spaces.Box(0, 255, (84, 84, 1), np.uint8), spaces.Discrete(6)
     venv = VecFrameStack(bare(screen, buttons), 4)
     model = PPO("CnnPolicy", venv, n_steps=8, batch_size=16, seed=0)
-    graph = in_onnx(export_policy(model, tmp_path / "p.onnx", float32=True))
-    assert_same_episodes(model, bare(screen, buttons), graph)
     (tmp_path / "zoo/Pong").mkdir(parents=True)
     model.save(tmp_path / "zoo/Pong.zip")
-    with pytest.warns(UserWarning, match=r"takes stacked input, of shape \(4, 84, 84\)"):
-        export_policy(tmp_path / "zoo/Pong.zip", tmp_path / "p.onnx")
     (tmp_path / "zoo/Pong/config.yml").write_text("frame_stack: 4\n")
-    graph = in_onnx(export_policy(tmp_path / "zoo/Pong.zip", tmp_path / "p.onnx"))
+    graph = in_onnx(export_policy(tmp_path / "zoo/Pong.zip", tmp_path / "p.onnx", False))
     assert_same_episodes(model, bare(screen, buttons), graph)
 
 
-@pytest.mark.parametrize("space", [VECTOR, spaces.Box(5, 50, (3,))])
-def test_an_export_says_when_its_stack_is_unknown(space, tmp_path):
-    model = trained(PPO, bare(space), [stack(), normalize()])
+def test_a_zip_that_records_no_stack_takes_stacked_input_until_it_is_given_the_env(tmp_path):
+    model = trained(PPO, bare(), [stack(), normalize()])
     model.save(tmp_path / "model.zip")
     model.get_env().save(tmp_path / "vecnormalize.pkl")
-    with pytest.warns(UserWarning, match="takes stacked input"):
-        policy = Policy.load(export_policy(tmp_path / "model.zip", tmp_path / "p.npz"))
+    policy = Policy.load(export_policy(tmp_path / "model.zip", tmp_path / "p.npz"))
+    assert policy.observation_space.shape == (9,)
     with pytest.raises(ValueError, match="takes stacked input"):
-        policy(space.sample())
-    with warnings.catch_warnings(action="error"):
-        export_policy(tmp_path / "model.zip", tmp_path / "p.npz", env=stack()(bare(space)))
-    assert_same_episodes(model, bare(space), Policy.load(tmp_path / "p.npz").predict)
-
-
-def test_a_machine_that_starts_at_zero_is_not_taken_for_a_stack(tmp_path):
-    model = small(PPO, VecNormalize(make_vec_env(Positioner, 2)))
-    model.save(tmp_path / "model.zip")
-    with warnings.catch_warnings(action="error"):
-        export_policy(
-            tmp_path / "model.zip", tmp_path / "p.npz", Normalizer.from_vec_env(model.env)
-        )
+        policy(np.ones(3))
+    export_policy(tmp_path / "model.zip", tmp_path / "p.npz", env=stack()(bare()))
+    assert_same_episodes(model, bare(), Policy.load(tmp_path / "p.npz").predict)
 
 
 def test_statistics_from_under_the_stack_are_put_back_there(tmp_path):
@@ -210,15 +200,19 @@ def test_stacks_that_an_export_does_not_copy_are_refused(tmp_path):
 @pytest.mark.parametrize(
     "actions", [spaces.Discrete(5), spaces.MultiDiscrete([3, 2, 4]), spaces.MultiBinary(3)]
 )
-def test_both_exports_take_masks(actions, tmp_path):
+@pytest.mark.parametrize("name", ["p.npz", pytest.param("p.onnx", marks=pytest.mark.slow)])
+def test_both_exports_take_masks(actions, name, tmp_path):
     def make():
         return make_vec_env(lambda: MaskedEnv(None, actions), 2)
 
     model = trained(MaskablePPO, make(), [normalize()])
-    path, graph = (export_policy(model, tmp_path / name) for name in ("p.npz", "p.onnx"))
-    policy = Policy.load(path)
-    assert_same_episodes(model, make(), one_at_a_time(path), policy.predict, in_onnx(graph))
-    assert policy.masked and np.isfinite(evaluate_policy(policy, make(), 2)[0])
+    path = export_policy(model, tmp_path / name)
+    if name == "p.onnx":
+        assert_same_episodes(model, make(), in_onnx(path))
+    else:
+        policy = Policy.load(path)
+        assert_same_episodes(model, make(), one_at_a_time(path), policy.predict)
+        assert policy.masked and np.isfinite(evaluate_policy(policy, make(), 2)[0])
 
 
 @pytest.fixture

@@ -1,19 +1,24 @@
 """`export_policy`: one file that takes a raw observation and gives the env's action."""
 
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
+from helpers.inspection.locate import open_agent
 from helpers.runtime.extras import needs_extra
-from helpers.runtime.files import StrPath, replacing
+from helpers.runtime.files import StrPath, as_path, replacing
+from helpers.runtime.staleness import record_of
 from helpers.training.export.actor import CannotExport, read_actor
 from helpers.training.export.comparison import compare
-from helpers.training.export.source import find_source
+from helpers.training.export.source import find_source, find_wrappers
 from helpers.training.export.to_npz import to_npz
-from helpers.training.sb3.loading import Algorithm
+from helpers.training.sb3.loading import Algorithm, restore_model
+from helpers.training.sb3.pairing import choose_statistics
+from helpers.training.sb3.rebuild import as_vec_env, recipe_of
 
 __all__ = ["CannotExport", "export_policy"]
 
@@ -26,6 +31,8 @@ def export_policy(
     env: VecEnv | None = None,
     algorithm: Algorithm = None,
     float32: bool = False,
+    custom_objects: dict[str, Any] | None = None,
+    trust: bool = False,
 ) -> Path:
     """Write the deterministic policy with normalization, frame stacking and action rescaling inside.
 
@@ -36,27 +43,26 @@ def export_policy(
     1e-5 of their range, and discrete ones must be equal but for ties. Otherwise nothing is written.
     The model and its env are left as they were.
 
-    :param model: an SB3 model, or any path that `load_agent` takes. **A model zip is pickle:
-        loading it runs its code.** Give only paths that you trust.
+    :param model: an SB3 model, or any path that `load_agent` takes. No code in a file is run.
     :param path: the file to write or replace. `.npz` is for `Policy`, and holds MLP and LSTM
         policies. `.onnx` is for ONNX Runtime, holds CNNs and custom feature extractors too, and
         needs the `onnx` extra.
     :param stats: a `Normalizer`, a statistics file or a normalized VecEnv; or `False` to confirm
-        that observations were not normalized. By default, the statistics on the env, or those
-        beside the model's file.
+        that observations were not normalized. By default, the statistics on the env, inside the
+        model, or beside its file.
     :param env: the VecEnv whose wrappers the export stands in for. By default, the model's own,
-        or those that its folder records. A bare zip records none, so its export takes what the
-        model takes: images channels first, and frames already stacked, with a warning where the
-        model shows signs of that.
+        or those that were recorded with it. A zip from plain `model.save` records none, so its
+        export takes what the model takes: images channels first, and frames already stacked.
     :param algorithm: for a path, the model's class or its name. Needed only for your own subclass.
     :param float32: for `.onnx`, use no float64, which some runtimes lack. Actions must then
         agree within 1e-3 of their range.
+    :param custom_objects: for a path, values to use in place of the zip's, as in `load_agent`.
+    :param trust: for a path, run the zip's code where the policy needs it, as in `load_agent`.
     :return: `path`.
-    :raises ValueError: for missing or untrained statistics, and for anything that the export
-        cannot reproduce, such as your own VecEnv wrapper. The message names it. A loaded SAC, TD3 or DQN
-        model may show no sign that it needs statistics, and then there is only a warning.
+    :raises ValueError: for statistics that are missing, stale or in doubt, and for anything that
+        the export cannot reproduce, such as your own VecEnv wrapper. The message names it.
     """
-    path = Path(path)
+    path = as_path(path)
     if path.suffix.lower() not in (".npz", ".onnx"):
         raise ValueError(f"The export's name must end in .npz or .onnx, unlike {path}.")
     if float32 and path.suffix.lower() == ".npz":
@@ -66,8 +72,27 @@ def export_policy(
         with needs_extra("An .onnx export"):
             from helpers.training.export.to_onnx import to_onnx
         write = partial(to_onnx, float32=float32)
-    source = find_source(model, stats, env, algorithm)
-    actor = read_actor(source.model)
+
+    if env is None and isinstance(stats, VecEnv):
+        env = stats
+    venv = None if env is None else as_vec_env(env)
+    if isinstance(model, str | PathLike):
+        files = open_agent(model)
+        wrappers = find_wrappers(venv, files.wrappers, stats)
+        norm = choose_statistics(None, stats, venv, files)
+        model = restore_model(
+            files, algorithm=algorithm, custom_objects=custom_objects, trust=trust
+        )
+    elif isinstance(model, BaseAlgorithm):
+        own = model.get_env()
+        recorded = record_of(vars(model).get).get("wrappers", []) if own is None else recipe_of(own)
+        venv = own if venv is None else venv
+        wrappers = find_wrappers(venv, recorded, stats)
+        norm = choose_statistics(model, stats, venv)
+    else:
+        raise ValueError(f"Expected an SB3 model or its path first, not {type(model).__name__}.")
+
+    source, actor = find_source(model, norm, venv, wrappers), read_actor(model)
     content, predict = write(source, actor)
     compare(source, actor, predict, float32)
     with replacing(path) as draft:

@@ -112,7 +112,7 @@ def _order(inputs: list[Input]) -> np.ndarray:
         places = start + np.arange(given.n_stack * width(given.space))
         start += len(places)
         if given.space.kind == "Box":
-            places = given.frames_of(places.reshape(given.stack_shape))
+            places = given.frames_of(places.reshape(given.seen_shape))
         columns.append(places.reshape(given.n_stack, -1))
     return np.concatenate(columns, axis=1).ravel()
 

@@ -1,24 +1,25 @@
 """Write an actor as an ONNX graph, with the steps before and after it."""
 
-import io
+import logging
 import warnings
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime
 import torch
+from onnxscript.ir.passes.common import ClearMetadataAndDocStringPass
 from torch import nn
 
 from helpers.runtime.policy_layers import action_bounds, score_sizes
 from helpers.training.export.actor import Actor, CannotExport
-from helpers.training.export.comparison import Predict, probes, random_masks
+from helpers.training.export.comparison import Predict
 from helpers.training.export.inputs import Input
+from helpers.training.export.probes import probes, random_masks
 from helpers.training.export.source import Source
 from helpers.training.sb3.playing import evaluating
 
 FORMAT, VERSION = "vecenv-book/onnx-policy", 2  # version 2 added frames, masks and float32
-OPSET = 17
+OPSET = 18  # the oldest that torch's exporter writes
 MASKS, LSTM_STATE = "action_masks", ("hidden", "cell")
 EXAMPLE_ROWS = 2  # a trace of one row could take the batch axis for a constant
 
@@ -30,7 +31,7 @@ class _Graph(nn.Module):
         super().__init__()
         self.source, self.actor, self.names, self.float32 = source, actor, names, float32
 
-    def forward(self, *arrays: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    def forward(self, arrays: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
         named = dict(zip(self.names, arrays, strict=True))
         obs, stacks = {}, []
         for (key, given), x in zip(self.source.inputs.items(), arrays, strict=False):
@@ -80,7 +81,7 @@ class _Graph(nn.Module):
         return torch.tensor(array, device=self.source.model.device)
 
 
-def input_names(keys: list[str | None], masked: bool) -> list[str]:
+def _input_names(keys: list[str | None], masked: bool) -> list[str]:
     """The name `obs`, or a Dict's keys. If ONNX cannot use one of those, each gets `obs.` in front."""
     taken = {"action", *LSTM_STATE, *(f"next_{name}" for name in LSTM_STATE)}
     if masked:
@@ -99,7 +100,7 @@ def to_onnx(source: Source, actor: Actor, float32: bool = False) -> tuple[bytes,
 
     def feed(obs: Any, state: Any, action_masks: Any) -> dict[str, np.ndarray]:
         arrays = [obs if key is None else obs[key] for key in source.inputs]
-        named = dict(zip(input_names(list(source.inputs), actor.masked), arrays, strict=True))
+        named = dict(zip(_input_names(list(source.inputs), actor.masked), arrays, strict=True))
         if actor.masked:
             named[MASKS] = action_masks
         first = _first_state(source, actor, len(arrays[0]))
@@ -137,44 +138,37 @@ def _first_state(source: Source, actor: Actor, rows: int) -> dict[str, np.ndarra
     for key, given in source.inputs.items():
         if given.n_stack > 1:
             dtype = "float32" if given.normalizes_frames else given.space.dtype
-            state[frames_name(key)] = np.zeros((rows, *given.stack_shape), dtype)
+            state[frames_name(key)] = np.zeros((rows, *given.seen_shape), dtype)
     return state
 
 
 def _traced(source: Source, actor: Actor, example: dict[str, np.ndarray], float32: bool) -> bytes:
-    shapes: dict[str, list[Any]] = {name: ["batch", *x.shape[1:]] for name, x in example.items()}
-    outputs: dict[str, list[Any]] = {"action": ["batch", *source.action_space.shape]}
-    for name, x in _first_state(source, actor, EXAMPLE_ROWS).items():
-        if name in LSTM_STATE:
-            shapes[name] = [x.shape[0], "batch", x.shape[2]]
-        outputs[f"next_{name}"] = shapes[name]
-    file = io.BytesIO()
-    with warnings.catch_warnings(), evaluating(source.model):
-        warnings.simplefilter("ignore")  # of what tracing may miss, which the comparison finds
-        torch.onnx.export(
-            _Graph(source, actor, list(example), float32).eval(),
-            tuple(torch.tensor(x, device=source.model.device) for x in example.values()),
-            file,  # type: ignore[arg-type]
-            input_names=list(example),
-            output_names=list(outputs),
-            dynamic_axes={
-                name: {shape.index("batch"): "batch"} for name, shape in (shapes | outputs).items()
-            },
-            opset_version=OPSET,
-            dynamo=False,  # the newer exporter needs onnxscript as well
-        )
-    proto = onnx.load_from_string(file.getvalue())
-
-    # Torch drops an input that the network ignores, and leaves some outputs' widths open.
-    describe, onnx_type = onnx.helper.make_tensor_value_info, onnx.helper.np_dtype_to_tensor_dtype
-    inputs = [describe(name, onnx_type(x.dtype), shapes[name]) for name, x in example.items()]
-    del proto.graph.input[:]
-    proto.graph.input.extend(inputs)
-    for each in proto.graph.output:
-        each.CopyFrom(describe(each.name, each.type.tensor_type.elem_type, outputs[each.name]))
-
-    about = {"format": FORMAT, "version": "1", "algorithm": type(source.model).__name__}
-    if source.n_stack > 1 or actor.masked or float32:
-        about |= {"version": str(VERSION), "n_stack": str(source.n_stack)}
-    onnx.helper.set_model_props(proto, about)
-    return bytes(proto.SerializeToString())
+    """The graph, with its format in its metadata and nothing of the machine that traced it."""
+    log = logging.getLogger("torch.onnx")
+    level = log.level
+    try:
+        log.setLevel(logging.ERROR)  # it lists the operators of libraries that are not installed
+        with warnings.catch_warnings(action="ignore"), evaluating(source.model):
+            program: Any = torch.onnx.export(
+                _Graph(source, actor, list(example), float32).eval(),
+                ([torch.tensor(x, device=source.model.device) for x in example.values()],),
+                input_names=list(example),
+                output_names=[
+                    "action",
+                    *(f"next_{name}" for name in _first_state(source, actor, 1)),
+                ],
+                dynamic_shapes=([{1 if name in LSTM_STATE else 0: "batch"} for name in example],),
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+    finally:
+        log.setLevel(level)
+    ClearMetadataAndDocStringPass()(program.model)  # stack traces, with their files' paths
+    program.model.metadata_props.update(
+        format=FORMAT,
+        version=str(VERSION),
+        algorithm=type(source.model).__name__,
+        n_stack=str(source.n_stack),
+    )
+    return bytes(program.model_proto.SerializeToString())
