@@ -71,6 +71,7 @@ class Statistics:
     def of(cls, norm: Normalizer, latest: Any = None) -> "Statistics":
         """The evidence in a `Normalizer`."""
         values = {each.name: getattr(norm, each.name) for each in fields(norm)}
+        del values["subclass"]
         return cls(**values, latest=as_batch(latest))
 
     @property
