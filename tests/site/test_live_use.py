@@ -86,7 +86,7 @@ def test_the_tally_tells_right_statistics_from_missing_and_edited_ones(lab):
     page.get_by_role("radio", name="right").press("ArrowRight")
     run_ten.click()
     right = mean_in_tally(page, "right")
-    assert right > 250
+    assert right > 450
     assert max(mean_in_tally(page, "missing"), mean_in_tally(page, "right, edited")) < right / 2
     expect(page.get_by_role("slider", name="Mean of angle")).to_be_disabled()
     raw, seen = page.locator(".readings tbody tr").first.locator(".number").all_inner_texts()
@@ -129,6 +129,20 @@ def test_only_the_loops_that_reset_take_the_positioner_off_its_target(lab):
     expect(page.locator(".badge")).to_contain_text("mm off target")
     page.get_by_role("radio", name="auto-reset").check()
     expect(page.locator(".terminal")).to_contain_text("A at 1")
+
+
+@pytest.mark.parametrize("motion", ["reduce", "no-preference"])
+def test_a_holding_agent_corrects_a_late_knock_and_never_jumps_home(motion, lab):
+    page = lab("positioner", motion=motion)
+    page.get_by_role("radio", name="time limit off too").check()
+    host, run = page.locator("live-positioner"), "document.querySelector('live-positioner').run"
+    page.wait_for_function(f"{run}.ticks === 60")
+    assert not host.evaluate(MOVES)
+    page.get_by_role("button", name="Knock").click()
+    page.wait_for_function(f"{run}.ticks === 80")
+    expect(page.locator(".badge")).to_contain_text("on target")
+    heights = host.evaluate("({ run }) => run.history.map((tick) => tick.position[0])")
+    assert 100 < min(heights[60:]) < heights[60] - 15
 
 
 @pytest.mark.parametrize("name", LESSONS)

@@ -1,8 +1,10 @@
-"""The clinic's last cells, run on a reader's own model and env, with each fault."""
+"""The clinic's first cells, run on a reader's own model and env, with each fault."""
 
 import pickle
+import shutil
 
 import gymnasium as gym
+import matplotlib
 import pytest
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
@@ -93,11 +95,29 @@ def test_it_shows_the_fault_and_touches_nothing(saved, capsys, make, build, prin
     wrappers = [] if isinstance(env, gym.Env) else normalizers(env)
     before, moves = pickle.dumps(wrappers), Machine.moves
 
-    names = {"my_model": model, "my_env": env, "diagnose": diagnose}
-    for cell in ("cell-52", "examine", "cell-54"):
+    reports = []
+    names = {"model": model, "eval_env": env, "diagnose": diagnose, "display": reports.append}
+    for cell in ("examine", "your-report"):
         exec(CELLS[cell], names)
 
     assert printed in capsys.readouterr().out
-    found = [finding.code for finding in names["my_report"].problems]
+    found = [finding.code for finding in reports[0].problems]
     assert code is None or code in found
     assert (pickle.dumps(wrappers), Machine.moves) == (before, moves)
+
+
+def test_a_path_means_the_readers_file_and_no_agent_stands_in_for_it(
+    saved, capsys, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(shutil.copytree(saved[box], tmp_path / "project"))
+    (imports,) = (source for source in CELLS.values() if 'start("12")' in source)
+    names = {"box": box}
+    with matplotlib.rc_context():
+        for source in (imports, CELLS["examine"], CELLS["your-agent"], CELLS["your-report"]):
+            exec(source, names)
+    assert capsys.readouterr().out.startswith("Nothing was examined.")
+
+    exec('model, eval_env = PPO.load("model.zip", device="cpu"), make_vec_env(box)', names)
+    exec(CELLS["your-report"], names)
+    printed = capsys.readouterr().out
+    assert "trained for: 256" in printed and "stats-missing" in printed

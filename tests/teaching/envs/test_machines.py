@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from stable_baselines3.common.env_checker import check_env
 
-from helpers.teaching.envs.clinic import PULL, PUSH, Feeder
 from helpers.teaching.envs.positioner import Positioner
-from helpers.teaching.envs.sorter import Sorter
+from helpers.teaching.lesson09 import Sorter
+from helpers.teaching.lesson12 import PULL, PUSH, Feeder
 
 
 @pytest.mark.parametrize("env", [Positioner, Sorter, Feeder])

@@ -22,7 +22,7 @@ const TRAINED_TARGETS = [
   { letter: "B", min: 40, max: 90 },
 ];
 const TICK_MS = 90;
-const REST_TICKS = 12;
+const SETTLING_TICKS = 20;
 const KNOCK_MM = 30;
 
 /**
@@ -30,14 +30,14 @@ const KNOCK_MM = 30;
  * @param {HTMLElement} host
  */
 function positionerLab(run, host) {
-  const { statistics, jobTicks, travel } = run.settings;
+  const { statistics, travel } = run.settings;
   const scene = new PositionerScene(run);
   const readings = new Readings(READINGS, statistics.clip[0]);
   const tally = new Tally("Distance from the target after each job (mm)", travel);
   const clock = new Clock(host, TICK_MS, tick, draw);
   const note = html("p", { class: "note", role: "status" });
   const terminal = html("p", { class: "note terminal" });
-  let rested = 0;
+  let tallied = false;
 
   const targets = TRAINED_TARGETS.map(({ letter, min, max }, i) => {
     const slider = html("input", { type: "range", min, max, value: run.target[i] });
@@ -45,26 +45,33 @@ function positionerLab(run, host) {
       run.target[i] = slider.valueAsNumber;
       draw();
     });
+    slider.addEventListener("change", respond);
     return html("label", {}, `Target ${letter}`, slider);
   });
 
+  /** Time stands still at the end of a job: a replay would look like a reset. */
   function tick() {
-    if (run.ticks < jobTicks) {
-      run.tick();
-      const name = run.normalized ? run.loop : `${run.loop}, raw`;
-      const setup = run.error > run.settings.tolerance ? "off target" : "";
-      if (run.ticks === jobTicks) tally.add(name, setup, run.error);
-    } else if (++rested > REST_TICKS) {
-      restart();
+    if (run.ticks >= run.lastTick) return;
+    run.tick();
+    const name = run.normalized ? run.loop : `${run.loop}, raw`;
+    const setup = run.error > run.settings.tolerance ? "off target" : "";
+    if (run.ticks === run.lastTick && !tallied) {
+      tally.add(name, setup, run.error);
+      tallied = true;
     }
   }
 
-  /** Begin a job. While the clock is paused, show how it ends. */
-  function restart() {
-    rested = 0;
-    run.startJob();
-    while (!clock.playing && run.ticks < jobTicks) tick();
+  /** Give the agent time to respond to a change. While the clock is paused, show how that ends. */
+  function respond() {
+    run.lastTick = Math.max(run.lastTick, run.ticks + SETTLING_TICKS);
+    while (!clock.playing && run.ticks < run.lastTick) tick();
     draw();
+  }
+
+  function restart() {
+    tallied = false;
+    run.startJob();
+    respond();
   }
 
   function draw() {
@@ -90,7 +97,7 @@ function positionerLab(run, host) {
 
   function knock() {
     run.move([-KNOCK_MM, KNOCK_MM]);
-    draw();
+    respond();
   }
 
   restart();
@@ -106,7 +113,7 @@ function positionerLab(run, host) {
       { class: "controls" },
       clock.button,
       button("Knock the actuators", knock),
-      button("New job", restart),
+      button("Start again from home", restart),
     ),
     html(
       "div",

@@ -43,6 +43,7 @@ export class PositionerRun {
     this.history = [];
     /** @type {number[] | null} the position in the VecEnv's `terminal_observation` */
     this.terminalPosition = null;
+    this.lastTick = 0; // where the chart ends; a knock moves it on
     this.startJob();
   }
 
@@ -51,6 +52,7 @@ export class PositionerRun {
     this.phase = "stepping";
     this.history = [{ position: this.position, homing: false }];
     this.terminalPosition = null;
+    this.lastTick = this.settings.jobTicks;
   }
 
   tick() {

@@ -10,7 +10,7 @@ export class PositionerScene {
   /** @param {PositionerRun} run */
   constructor(run) {
     this.run = run;
-    const { travel, jobTicks, maxSteps } = run.settings;
+    const { travel, maxSteps } = run.settings;
     const bottom = TOP + HEIGHT;
     this.actuators = ["A", "B"].map((letter, i) => {
       const x = `${83 + 10 * i}%`;
@@ -25,23 +25,24 @@ export class PositionerScene {
       };
     });
     // The traces are drawn in ticks and millimetres.
-    const chart = svg(
+    this.axis = svg("path", { class: "axis" });
+    this.limit = svg("text", { y: bottom + 18 }, `step ${maxSteps}`);
+    this.chart = svg(
       "svg",
-      { x: "12%", y: TOP, width: "64%", height: HEIGHT, viewBox: `0 0 ${jobTicks} ${travel}` },
-      svg("path", { class: "axis", d: `M0 0V${travel}H${jobTicks}` }),
+      { x: "12%", y: TOP, width: "64%", height: HEIGHT, preserveAspectRatio: "none" },
+      this.axis,
       svg("path", { class: "axis limit", d: `M${maxSteps} 0V${travel}` }),
       ...this.actuators.flatMap(({ trace, homing }) => [trace, homing]),
     );
-    set(chart, { preserveAspectRatio: "none" });
     const picture = svg(
       "svg",
       { width: "100%", height: 232, role: "img", "aria-label": "Two actuators, and their traces" },
       ...this.actuators.map(({ band }) => band),
       ...[0, travel / 2, travel].map((mm) => svg("text", { x: "7%", y: this.y(mm) + 4 }, `${mm}`)),
       svg("text", { x: "7%", y: TOP + 17 }, "mm"),
-      svg("text", { x: "20%", y: bottom + 18 }, "time →"),
-      svg("text", { x: `${12 + (64 * maxSteps) / jobTicks}%`, y: bottom + 18 }, `step ${maxSteps}`),
-      chart,
+      svg("text", { x: "72%", y: bottom + 18 }, "time →"),
+      this.limit,
+      this.chart,
       ...this.actuators.flatMap(({ rail, rod, carriage }) => [rail, rod, carriage]),
     );
     this.status = html("p", { class: "badge" });
@@ -54,7 +55,10 @@ export class PositionerScene {
   }
 
   draw() {
-    const { history, position, target, phase, error, settings } = this.run;
+    const { history, position, target, phase, error, lastTick, settings } = this.run;
+    set(this.chart, { viewBox: `0 0 ${lastTick} ${settings.travel}` });
+    set(this.axis, { d: `M0 0V${settings.travel}H${lastTick}` });
+    set(this.limit, { x: `${12 + (64 * settings.maxSteps) / lastTick}%` });
     const firstHoming = history.findIndex((tick) => tick.homing);
     const lastHoming = history.findLastIndex((tick) => tick.homing);
     this.actuators.forEach(({ band, rod, carriage, trace, homing }, i) => {

@@ -5,7 +5,7 @@ from stable_baselines3.common.vec_env import (
     unwrap_vec_normalize,
 )
 
-from helpers.teaching.checks.lesson07 import check_freeze, check_sync
+from helpers.teaching.lesson07 import check_freeze, check_sync
 
 
 def switch_off(find, *names):
