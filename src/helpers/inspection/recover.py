@@ -3,42 +3,41 @@
 Normalizing is a straight line for each feature, and each env gives one point on it.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from helpers.inspection.recovery_report import CLIPPED, EXACT, ONE_VALUE, UNCONFIRMED, Recovery
-from helpers.inspection.rules.evidence import Trace
-from helpers.inspection.rules.need import sign_of_normalization
-from helpers.inspection.saved.model_zip import ModelZip
-from helpers.runtime import inert_pickle
+from helpers.inspection.evidence import Answer, need
+from helpers.inspection.recovery_report import (
+    CLIPPED,
+    EXACT,
+    ONE_VALUE,
+    UNCONFIRMED,
+    Layout,
+    Recovery,
+)
+from helpers.inspection.trace import Trace
 from helpers.runtime.files import StrPath
-from helpers.runtime.moments import Moments
-from helpers.runtime.normalizer import Normalizer
+from helpers.runtime.model_zip import ModelZip
+from helpers.runtime.statistics import CLIP_OBS, clip_shown
 
-DEFAULT_CLIP, EPSILON = 10.0, 1e-8  # VecNormalize's, which the model does not store
 ROUNDING = float(np.finfo(np.float32).eps)  # the policy's input is stored as float32
 TOLERANCE = 1e-4  # the largest relative error in a standard deviation that counts as exact
+SEARCH = "Give the env too (env=, or --env), and they can be estimated by playing."
 NO_LINE = (
     "The model's last raw and normalized observations do not lie on a rising line. Most likely it "
     "trained without VecNormalize, and needs no statistics. Otherwise, another wrapper changed "
     "them too."
 )
-SEARCH = "Give the env too (env=, or --env), and they can be estimated by playing."
 
 
 class NotInTheModel(ValueError):
     """The model does not hold its statistics, so only a search can estimate them."""
 
 
-class NoLine(NotInTheModel):
-    """An off-policy model's last observations show no sign of `VecNormalize`."""
-
-
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """What the envs' points say about the features under one key. Each array has their shape."""
+    """What the envs' points say. Each array has shape (features,)."""
 
     raw: np.ndarray
     seen: np.ndarray
@@ -46,41 +45,61 @@ class Lines:
     std: np.ndarray
     """1 where the points do not give it."""
     status: np.ndarray
+    clip_obs: float
 
     @property
-    def mean(self) -> np.ndarray:
-        return self.raw - self.seen * self.std
+    def solved(self) -> np.ndarray:
+        return np.isin(self.status, [EXACT, UNCONFIRMED])
 
 
 def recover_from_zip(
     path: StrPath, content: bytes | None = None, *, clip_obs: float | None = None
 ) -> Recovery:
-    """The statistics that a SAC, TD3, DDPG or DQN zip holds. Nothing in the file is run.
+    """The statistics that a zip holds. Nothing in the file is run.
 
     :param content: the file's bytes, if they are at hand.
     :param clip_obs: the wrapper's setting. By default 10, unless a clipped value shows another.
     :raises ValueError: with the reason, if the zip does not give a single feature.
     """
-    about = ModelZip.read(path, content)
-    result = recover_from_trace(about.trace(), about.data.get("gamma"), clip_obs)
-    return replace(result, training_score=_training_score(about))
+    return recover_from_trace(Trace.of(ModelZip.read(path, content)), clip_obs)
 
 
-def recover_from_trace(trace: Trace, gamma: object, clip_obs: float | None) -> Recovery:
+def recover_from_trace(trace: Trace, clip_obs: float | None) -> Recovery:
     """`recover_from_zip`, for a model that has been read."""
-    lines, clip_obs = solve(trace, clip_obs)
-    if not any(np.isin(part.status, [EXACT, UNCONFIRMED]).any() for part in lines.values()):
-        cause = "trained on one env" if trace.n_envs == 1 else "saw the same values in every env"
+    layout, lines = solve(trace, clip_obs)
+    if not lines.solved.any():
+        cause = "trained on one env" if trace.n_envs == 1 else "shows one value of each feature"
         raise NotInTheModel(f"The model {cause}, and a line needs two points. {SEARCH}")
-    statistics = {key: (part.mean, part.std) for key, part in lines.items()}
-    status = {key: part.status for key, part in lines.items()}
-    return Recovery(as_normalizer(statistics, trace, gamma, clip_obs), status)
+    mean = lines.raw - lines.seen * lines.std
+    return Recovery.of(trace, layout, mean, lines.std, lines.status, lines.clip_obs)
 
 
-def solve(trace: Trace, clip_obs: float | None) -> tuple[dict[str | None, Lines], float]:
-    """The lines for each key that was normalized, and the value at which they were clipped."""
+def solve(trace: Trace, clip_obs: float | None) -> tuple[Layout, Lines]:
+    """The keys that were normalized, and their features' lines."""
+    if clip_obs is not None and not clip_obs > 0:
+        raise ValueError(f"clip_obs must be positive, not {clip_obs}.")
     if not trace.steps:
         raise ValueError("This model has not been trained, so it had no statistics.")
+    if trace.inside and trace.inside.norm_obs and not trace.stale:
+        norm = trace.inside.normalizer
+        layout = Layout({key: part.mean.shape for key, part in norm.moments.items()})
+        mean, std = layout.join(norm.mean), np.sqrt(layout.join(norm.var) + norm.epsilon)
+        return layout, Lines(mean, 0 * mean, std, np.full(mean.shape, EXACT), norm.clip_obs)
+    if (verdict := need(trace)).answer is Answer.PROVED:
+        raise ValueError(f"There are no statistics to recover. {verdict.reason}")
+    layout = _changed_keys(trace)
+    raw, seen = layout.join(trace.raw), layout.join(trace.seen)
+    if not np.isfinite([raw, seen]).all():
+        raise ValueError("The model's last observation is not finite: its statistics were ruined.")
+    lines = _lines(raw, seen, clip_shown(seen) or clip_obs)
+    # Without VecNormalize the two fields hold consecutive observations, which can lie on a line
+    # too. So the wrapper must show itself: by an input out of bounds, or by its cast to float32.
+    if verdict.answer is Answer.AGAINST or _was_cast(trace, layout):
+        return layout, lines
+    return layout, replace(lines, status=np.where(lines.solved, UNCONFIRMED, lines.status))
+
+
+def _changed_keys(trace: Trace) -> Layout:
     if not trace.off_policy:
         raise NotInTheModel(
             f"Only an off-policy model, such as SAC, TD3 or DQN, holds its statistics. {SEARCH}"
@@ -90,93 +109,48 @@ def solve(trace: Trace, clip_obs: float | None) -> tuple[dict[str | None, Lines]
             "The model has lost its last observation, as it does when it is loaded onto an env. "
             f"Use the zip that training saved. {SEARCH}"
         )
-    pairs = {
-        key: (raw, trace.seen[key])
-        for key, raw in trace.raw.items()
-        if key in trace.seen and raw.shape == trace.seen[key].shape
-    }
-    if len(pairs) < len(trace.raw):
+    if any(np.shape(trace.seen.get(key, ())) != raw.shape for key, raw in trace.raw.items()):
         raise NotInTheModel(f"A wrapper reshaped the observations after VecNormalize. {SEARCH}")
-    if not all(np.isfinite(pair).all() for pair in pairs.values()):
-        raise ValueError("The model's last observation is not finite: its statistics were ruined.")
-    pairs = {key: pair for key, pair in pairs.items() if not np.array_equal(*pair)}
-    if not pairs:
-        raise ValueError(
-            "The model saw its last observation unchanged. It did not train on normalized "
-            "observations, so there are no statistics to recover."
-        )
-    if clip_obs is None:
-        clip_obs = _clip_in(max(float(np.abs(seen).max()) for _, seen in pairs.values()))
-    # Without VecNormalize, the two fields hold consecutive observations. A third env exposes
-    # that, but any two points lie on a line.
-    doubtful = (
-        trace.n_envs == 2
-        and sign_of_normalization(trace) is None
-        and all(_one_step_apart(*pair) for pair in pairs.values())
-    )
-    solved = UNCONFIRMED if doubtful else EXACT
-    return {key: _fit(*pair, clip_obs, solved) for key, pair in pairs.items()}, clip_obs
+    changed = {k: raw.shape[1:] for k, raw in trace.raw.items() if (raw != trace.seen[k]).any()}
+    if not changed:
+        raise ValueError("There are no statistics to recover. The model's last input was raw.")
+    return Layout(changed)
 
 
-def as_normalizer(
-    statistics: Mapping[str | None, tuple[np.ndarray, np.ndarray]],
-    trace: Trace,
-    gamma: object,
-    clip_obs: float,
-) -> Normalizer:
-    """Each key's mean and divisor, weighted so that resuming moves them as little as the lost ones."""
-    # A divisor below the default's floor shows that the wrapper had a smaller epsilon.
-    epsilon = min(EPSILON, *(float(np.min(std**2)) for _, std in statistics.values()))
-    moments = {
-        key: Moments(mean, std**2 - epsilon, trace.steps) for key, (mean, std) in statistics.items()
-    }
-    return Normalizer(
-        moments,
-        clip_obs=clip_obs,
-        epsilon=epsilon,
-        gamma=gamma if isinstance(gamma, float | int) else Normalizer.gamma,
-        training=False,
-        observation_space=trace.observation_space,
-        action_space=trace.action_space,
-    )
+def _was_cast(trace: Trace, layout: Layout) -> bool:
+    raw, seen = (layout.join(trace.get(name)) for name in ("_last_original_obs", "_last_obs"))
+    return bool(seen.dtype == np.float32 != raw.dtype)
 
 
-def _training_score(about: ModelZip) -> float | None:
-    """The mean return of the last episodes, which the model keeps in a deque of dicts."""
-    deque = about.value("ep_info_buffer")
-    episodes = deque.appended if isinstance(deque, inert_pickle.Record) else []
-    plain = inert_pickle.Decoder(len(about.pickled("ep_info_buffer"))).plain
-    returns = [plain(episode.get("r")) for episode in episodes if isinstance(episode, dict)]
-    numbers = [float(value) for value in returns if isinstance(value, int | float | np.number)]
-    return float(np.mean(numbers)) if numbers else None
+def _lines(raw: np.ndarray, seen: np.ndarray, clip_obs: float | None) -> Lines:
+    """Unless `clip_obs` is known, the largest value may have been clipped, and proves nothing."""
+    largest = float(np.abs(seen).max())
+    if clip_obs is not None:
+        if largest > np.float32(clip_obs):
+            raise ValueError(f"clip_obs cannot have been {clip_obs}: the model saw {largest:g}.")
+        return _fit(raw, seen, clip_obs)
+    without = _fit(raw, seen, largest)
+    try:
+        lines = _fit(raw, seen, CLIP_OBS if largest < CLIP_OBS else np.inf)
+    except NotInTheModel:  # it is off its line, so it was clipped
+        return without
+    doubtful = lines.solved & ~without.solved
+    return replace(lines, status=np.where(doubtful, UNCONFIRMED, lines.status))
 
 
-def _clip_in(largest: float) -> float:
-    """A normalized value is hardly ever a round number, unless it was clipped to one."""
-    if largest >= 1 and np.float32(largest) == np.float32(round(largest, 1)):
-        return round(largest, 1)
-    return DEFAULT_CLIP if largest < DEFAULT_CLIP else np.inf
-
-
-def _one_step_apart(raw: np.ndarray, seen: np.ndarray) -> bool:
-    """Whether half of the features changed by less than half of what separates the envs."""
-    return bool(np.mean(np.abs(seen - raw).mean(axis=0) <= np.ptp(raw, axis=0) / 2) >= 0.5)
-
-
-def _fit(raw: np.ndarray, seen: np.ndarray, clip_obs: float, solved: str) -> Lines:
+def _fit(raw: np.ndarray, seen: np.ndarray, clip_obs: float) -> Lines:
     """Draw each feature's line through its lowest and its highest unclipped point."""
-    inside = np.abs(seen) < np.float32(clip_obs)
-    lowest = np.where(inside, raw, np.inf).argmin(axis=0, keepdims=True)
-    highest = np.where(inside, raw, -np.inf).argmax(axis=0, keepdims=True)
-    x0, x1, z0, z1 = (
-        np.take_along_axis(a, i, 0)[0] for a in (raw, seen) for i in (lowest, highest)
-    )
+    inside, features = np.abs(seen) < np.float32(clip_obs), np.arange(raw.shape[1])
+    lowest = np.where(inside, raw, np.inf).argmin(axis=0), features
+    highest = np.where(inside, raw, -np.inf).argmax(axis=0), features
+    x0, x1, z0, z1 = raw[lowest], raw[highest], seen[lowest], seen[highest]
 
     noise = ROUNDING * np.maximum(np.abs(z0), np.abs(z1))
     apart = (x1 > x0) & (np.abs(z1 - z0) * TOLERANCE > noise)
     std = np.divide(x1 - x0, z1 - z0, out=np.ones_like(x0), where=apart)
     misses = np.abs(np.clip(z0 + (raw - x0) / std, -clip_obs, clip_obs) - seen)
-    if (std < 0).any() or (apart & (misses > 0.01)).any():
-        raise NoLine(f"{NO_LINE} {SEARCH}")
-    status = np.where(apart, solved, np.where(inside.any(axis=0), ONE_VALUE, CLIPPED))
-    return Lines(x0, z0, std, status)
+    allowed = 4 * noise + 2 * TOLERANCE * np.abs(seen - z0) * ~inside
+    if (std < 0).any() or (apart & (misses > allowed)).any():
+        raise NotInTheModel(f"{NO_LINE} {SEARCH}")
+    status = np.where(apart, EXACT, np.where(inside.any(axis=0), ONE_VALUE, CLIPPED))
+    return Lines(x0, z0, std, status, clip_obs)

@@ -75,11 +75,49 @@ def test_the_search_finds_what_an_updating_wrapper_cannot(echo_zip, found):
     assert "Not exact" in str(found) and "-0.5 at the end of training" in str(found)
 
 
+@pytest.mark.parametrize(("training_score", "said"), [(100, True), (-100, False)])
+def test_it_says_when_the_agent_is_still_far_below_its_training_score(
+    echo_zip, training_score, said
+):
+    model = A2C.load(echo_zip)
+    model.ep_info_buffer[0]["r"] = training_score
+    assert ("far below" in str(quickly(model, make_vec_env(Echo, 8, seed=0)))) == said
+
+
+class Centred(Echo):
+    """Its readings have just MEAN and STD, so re-estimating is right."""
+
+    def read(self):
+        self.wanted = self.np_random.normal(0, 1, 2)
+        return (MEAN + STD * self.wanted).astype(np.float32)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_never_returns_less_than_re_estimating(echo_zip, seed):
+    model = A2C.load(echo_zip)
+    result = recover_statistics(model, make_vec_env(Centred, 8, seed), 4000, progress=False)
+    fresh, _ = evaluate_policy(model, result.normalizer.wrap(make_vec_env(Centred, 8, 50)), 40)
+    assert fresh > -0.3  # one guess of the search, 0.4 standard deviations off, scores about -3
+
+
+def test_no_code_in_the_zip_is_run(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    model = small(A2C, VecNormalize(make_vec_env(Echo, 2)), 16)
+    model.extra = Trap()
+    model.save(tmp_path / "model.zip")
+    assert quickly(tmp_path / "model.zip", make_vec_env(Echo, 8)).steps
+    assert not (tmp_path / "ran").exists()
+
+
 @pytest.mark.filterwarnings("error")
 def test_every_tool_accepts_the_result(echo_zip, found, tmp_path):
     norm, stats = found.normalizer, tmp_path / "recovered.pkl"
     norm.wrap(make_vec_env(Echo)).save(stats)
     obs = Echo().reset(seed=0)[0]
+    assert not norm.training
     assert np.array_equal(
         VecNormalize.load(stats, make_vec_env(Echo)).normalize_obs(obs), norm(obs)
     )

@@ -13,7 +13,10 @@ from functools import reduce
 
 import numpy as np
 
+from helpers.inspection.recover import Lines
+from helpers.inspection.recovery_report import CLIPPED
 from helpers.runtime.moments import Moments
+from helpers.runtime.statistics import EPSILON
 from helpers.training.recovery.trials import Guess, OutOfSteps, Trial, Trials, deviation
 
 WATCHED_STEPS = 10_000  # for each first estimate
@@ -70,37 +73,46 @@ class Search:
     """The whole search. Wherever it is stopped, `best` and `score` hold the best so far."""
 
     trials: Trials
+    known: Lines
     training_score: float | None
     training_lengths: Sequence[int]
-    on_score: Callable[[float], None]
     best: Guess | None = None
     score: float | None = None
     _played: dict[Guess, list[Trial]] = field(default_factory=dict)
     _most_steps: int = 0  # that one `measure` has taken
 
-    def run(self, constrain: Callable[[Guess], Guess], seed: int, try_raw: bool) -> None:
-        """Estimate, evolve, and let the best guesses play off against the updating wrapper's.
-
-        :param constrain: makes a guess agree with what the model shows for certain.
-        :param try_raw: also try the raw observations, and the wrapper's estimate unconstrained.
-        """
+    def run(self, seed: int) -> None:
+        """Estimate, evolve, and let the best guesses play off against the re-estimated one."""
+        if self.known.solved.all():
+            self.confirm(self.constrain(Guess(self.known.raw, self.known.std)))
+            return
         steps = min(WATCHED_STEPS, self.trials.max_steps // 10)
         own_play = self.trials.watch(steps)
-        updating = self.best = as_guess(own_play) if try_raw else constrain(as_guess(own_play))
-        self.compare(updating)
+        estimate = as_guess(own_play)
+        self.best = estimate = self.constrain(estimate) if self.known.solved.any() else estimate
+        self.compare(estimate)
         # Random actions could be illegal ones where there are masks.
         random_play = self.trials.watch(steps // 2, not self.trials.player.masked, seed)
-        self.compare(constrain(as_guess(random_play)))
+        self.compare(self.constrain(as_guess(random_play)))
+        good_play = own_play if self.best is estimate else random_play
         rng = np.random.default_rng(seed)
-        evolution = Evolution(constrain(self.best), random_play, random_play, constrain, rng)
-        if self.best is updating:
-            evolution.good_play = own_play
-        if try_raw:
-            self.compare(Guess(np.zeros_like(updating.mean), np.ones_like(updating.std)))
+        evolution = Evolution(
+            self.constrain(self.best), random_play, good_play, self.constrain, rng
+        )
+        if not self.known.solved.any():  # the observations may not have been normalized at all
+            self.compare(Guess(np.zeros_like(estimate.mean), np.ones_like(estimate.std)))
         self._evolve(evolution)
-        for guess in dict.fromkeys([*sorted(self._played, key=self._mean)[-2:], updating]):
+        for guess in dict.fromkeys([*sorted(self._played, key=self._mean)[-2:], estimate]):
             self.compare(guess)
-        self.confirm(self.best)
+        if self.confirm(self.best) < self._mean(estimate):
+            self.best, self.score = estimate, self._mean(estimate)
+
+    def constrain(self, guess: Guess) -> Guess:
+        """Keep what is solved. Where one point is known, the scale settles the mean."""
+        known = self.known
+        std = np.where(known.solved, known.std, guess.std.clip(EPSILON**0.5))  # as at variance 0
+        mean = np.where(known.status == CLIPPED, guess.mean, known.raw - known.seen * std)
+        return Guess(mean, std)
 
     def compare(self, guess: Guess) -> None:
         """Add episodes to this guess's record, and take the guess with the best record."""
@@ -108,12 +120,13 @@ class Search:
         self._played.setdefault(guess, []).extend(played)
         self.best = max(self._played, key=self._mean)
         self.score = self._mean(self.best)
-        self.on_score(self.score)
+        self.trials.bar.set_postfix(best=self.score)
 
-    def confirm(self, guess: Guess) -> None:
+    def confirm(self, guess: Guess) -> float:
         """Settle on `guess`, and score it anew: the episodes that chose it flatter it."""
         self.best = guess
         self.score = float(np.mean([trial.score for trial in self._measure(guess)]))
+        return self.score
 
     def _evolve(self, evolution: Evolution) -> None:
         horizon, stalled = self._first_horizon(), PATIENCE - 1
@@ -151,10 +164,8 @@ class Search:
     def _episodes(self) -> int:
         """For one measurement: about a sixtieth of the budget, and the same number for each env."""
         length = np.mean(self.training_lengths or [1000])
-        wanted, n_envs = (
-            np.clip(self.trials.max_steps / 60 // length, 4, 32),
-            self.trials.venv.num_envs,
-        )
+        wanted = np.clip(self.trials.max_steps / 60 // length, 4, 32)
+        n_envs = self.trials.player.venv.num_envs
         return math.ceil(wanted / n_envs) * n_envs
 
     def _measure(self, guess: Guess) -> list[Trial]:

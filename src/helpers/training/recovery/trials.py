@@ -1,16 +1,16 @@
 """Play episodes side by side, each under statistics of its own, within a budget of env steps."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv
+from tqdm.auto import tqdm
 
-from helpers.inspection.recover import EPSILON
+from helpers.inspection.recovery_report import Layout
 from helpers.runtime.moments import Moments
-from helpers.runtime.spaces import Shape
+from helpers.runtime.statistics import EPSILON
 from helpers.training.sb3.playing import Player
 
 
@@ -36,42 +36,16 @@ class Trial:
     """Of its raw observations. The count is its length."""
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Lays the normalized keys of an observation end to end. A Box has the one key `None`."""
-
-    shapes: dict[str | None, Shape]
-
-    def join(self, parts: Any) -> np.ndarray:
-        """From an observation or a batch, to shape (..., features)."""
-        parts = parts if isinstance(parts, Mapping) else {None: parts}
-        flat = [
-            parts[key].reshape(*parts[key].shape[: parts[key].ndim - len(shape)], -1)
-            for key, shape in self.shapes.items()
-        ]
-        return np.concatenate(flat, axis=-1)
-
-    def split(self, values: np.ndarray) -> dict[str | None, np.ndarray]:
-        """The reverse of `join`."""
-        parts, start = {}, 0
-        for key, shape in self.shapes.items():
-            end = start + int(np.prod(shape))
-            parts[key] = values[..., start:end].reshape((*values.shape[:-1], *shape))
-            start = end
-        return parts
-
-
 @dataclass
 class Trials:
-    """Steps `venv`, and raises `OutOfSteps` in place of passing `max_steps`."""
+    """Steps the player's env, and raises `OutOfSteps` in place of passing `max_steps`."""
 
     player: Player
-    venv: VecEnv
     layout: Layout
     clip_obs: float
     deterministic: bool
     max_steps: int
-    on_steps: Callable[[int], Any]
+    bar: "tqdm[Any]"
     steps: int = 0
 
     def play(self, guesses: Iterable[Guess], horizon: float = np.inf) -> Iterator[Trial]:
@@ -79,8 +53,8 @@ class Trials:
 
         :param horizon: end the trials once all are this long. A VecEnv resets all its envs or none.
         """
-        waiting, n_envs = iter(guesses), self.venv.num_envs
-        obs, state = self.venv.reset(), None
+        waiting, n_envs = iter(guesses), self.player.venv.num_envs
+        obs, state = self.player.venv.reset(), None
         mean, std = np.zeros_like(self._raw(obs)), np.ones_like(self._raw(obs))
         playing: list[Guess | None] = [None] * n_envs
         rows: list[list[np.ndarray]] = [[] for _ in range(n_envs)]
@@ -100,7 +74,7 @@ class Trials:
             obs, rewards, starts = self._step(actions)
             scores += rewards
             if min(map(len, rows)) >= horizon:
-                obs, starts = self.venv.reset(), np.ones(n_envs, dtype=bool)
+                obs, starts = self.player.venv.reset(), np.ones(n_envs, dtype=bool)
             for i in np.flatnonzero(starts):
                 if (guess := playing[i]) is not None:
                     yield Trial(guess, float(scores[i]), _moments(np.array(rows[i])))
@@ -110,10 +84,10 @@ class Trials:
 
         :param randomly: take random actions instead.
         """
-        space = deepcopy(self.venv.action_space)
+        space = deepcopy(self.player.venv.action_space)
         space.seed(seed)
-        obs, state, starts = self.venv.reset(), None, np.ones(self.venv.num_envs, dtype=bool)
-        seen = _moments(self._raw(obs))
+        obs, state = self.player.venv.reset(), None
+        seen, starts = _moments(self._raw(obs)), np.ones(self.player.venv.num_envs, dtype=bool)
         while seen.count < steps:
             if randomly:
                 actions = np.array([space.sample() for _ in starts])
@@ -127,9 +101,7 @@ class Trials:
     def _raw(self, obs: Any) -> np.ndarray:
         raw = self.layout.join(obs).astype(np.float64)
         if not np.isfinite(raw).all():
-            raise ValueError(
-                f"The env gave an observation that is not finite at step {self.steps}."
-            )
+            raise ValueError(f"The env's observation at step {self.steps} is not finite.")
         return raw
 
     def _act(self, obs: Any, scaled: np.ndarray, state: Any, starts: np.ndarray) -> tuple[Any, Any]:
@@ -138,11 +110,11 @@ class Trials:
         return self.player.predict(inputs, state, starts, self.deterministic)
 
     def _step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
-        if self.steps + self.venv.num_envs > self.max_steps:
+        if self.steps + len(actions) > self.max_steps:
             raise OutOfSteps
-        self.steps += self.venv.num_envs
-        self.on_steps(self.venv.num_envs)
-        return self.venv.step(actions)[:3]
+        self.steps += len(actions)
+        self.bar.update(len(actions))
+        return self.player.venv.step(actions)[:3]
 
 
 def deviation(moments: Moments) -> np.ndarray:
