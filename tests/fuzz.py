@@ -3,13 +3,16 @@
 Each case must load or raise ValueError, in 2 s of CPU time and 1 GiB of address space.
 """
 
+import base64
 import io
+import json
 import os
 import random
 import re
 import resource
 import signal
 import sys
+import tempfile
 import warnings
 import zipfile
 from collections import Counter
@@ -21,8 +24,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 
 from helpers import Normalizer, Policy
-from helpers.inspection.rules.verdict import judge
-from helpers.inspection.saved.model_zip import ModelZip
+from helpers.inspection.check import check_files, check_path
 
 SAMPLES = Path(__file__).parent / "samples"
 POLICY = SAMPLES / "policy_v2.npz"
@@ -50,12 +52,24 @@ def damage(data, rng):
     return bytes(data)
 
 
-def read_model(data):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        archive.writestr("data", data)
-    about = ModelZip.read("model.zip", packed.getvalue())
-    return about.algorithm, about.space("observation_space"), judge(about.trace(), None, "")
+def check(model, stats):
+    """`vecnorm check` gives a verdict on anything, so this may raise nothing at all."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(scratch, "project", "run")).mkdir(parents=True)
+        with zipfile.ZipFile(folder / "model.zip", "w") as archive:
+            archive.writestr("data", model)
+            archive.writestr("policy.pth", b"")
+        (folder / "stats.pkl").write_bytes(stats)
+        try:
+            return check_path(folder), check_files(folder / "model.zip", folder / "stats.pkl")
+        except ValueError as error:
+            raise AssertionError("check gave no verdict") from error
+
+
+def check_with_pickle(raw, name, model, stats):
+    """Damage inside one setting's pickle, which base64 would otherwise stop at the door."""
+    entry = {name: {":serialized:": base64.b64encode(raw).decode()}}
+    return check(json.dumps(json.loads(model) | entry), stats)
 
 
 def read_policy(data, entry):
@@ -87,7 +101,14 @@ def main(cases, seed=0):
     ]
     sources = [(Normalizer.from_bytes, path.read_bytes()) for path in stats]
     for path in sorted(SAMPLES.rglob("old_sb3/*/*/*.zip")):
-        sources.append((read_model, zipfile.ZipFile(path).read("data")))
+        model, pkl = (
+            zipfile.ZipFile(path).read("data"),
+            next(path.parent.glob("*.pkl")).read_bytes(),
+        )
+        sources += [(partial(check, stats=pkl), model), (partial(check, model), pkl)]
+        for name in ("_last_obs", "observation_space"):
+            raw = base64.b64decode(json.loads(model)[name][":serialized:"])
+            sources.append((partial(check_with_pickle, name=name, model=model, stats=pkl), raw))
     sources += [(Policy.from_bytes, POLICY.read_bytes())] * 3
     sources += [(partial(read_policy, entry="header.npy"), np.load(POLICY)["header"].tobytes())] * 6
     for name in ("std.npy", "layer0.weight.npy"):

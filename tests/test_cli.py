@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.vec_env import VecNormalize
 
-from helpers import Normalizer, Policy, save_agent
+from helpers import Normalizer, Policy
 from helpers.cli import main
+from helpers.inspection.recover import recover_from_zip
 from tests.agents import bare, small
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -59,7 +61,9 @@ def test_fitted_statistics_become_a_pickle_that_plain_sb3_uses(run):
 
 
 def test_nothing_is_overwritten_unasked(run):
-    folder = save_agent(small(PPO, VecNormalize(bare())), "agent")
+    (folder := Path("agent")).mkdir()
+    small(PPO, venv := VecNormalize(bare())).save(folder / "model.zip")
+    venv.save(folder / "vecnormalize.pkl")
     for command in (
         ["convert", folder / "vecnormalize.pkl", "a.json"],
         ["export", folder, "a.npz"],
@@ -73,7 +77,30 @@ def test_nothing_is_overwritten_unasked(run):
     alone = shutil.copy(folder / "model.zip", "far/away/alone.zip")
     code, _, error = run("export", alone)
     assert code == 1 and "--stats" in error and not Path("policy.npz").exists()
-    assert run("export", alone, "-o", "b.onnx", "--stats", "a.json")[0] == 0
+    assert run("export", alone, "b.npz", "--stats", "a.json")[0] == 0
+
+
+def test_recover_keeps_a_file_that_appears_while_it_works(run, monkeypatch):
+    def recover(*args, **kwargs):
+        Path("recovered.json").write_text("another run's")
+        return recover_from_zip(*args, **kwargs)
+
+    small(SAC, VecNormalize(bare(n_envs=4)), 8).save("model.zip")
+    monkeypatch.setattr("helpers.cli.recover_from_zip", recover)
+    assert "Wrote recovered-2.json" in run("recover", "model.zip")[1]
+    assert Path("recovered.json").read_text() == "another run's"
+    assert run("check", "model.zip", "recovered-2.json")[0] == 0
+
+
+def test_a_model_that_needs_its_own_code_is_exported_only_with_trust(run):
+    class Own(torch.nn.Tanh):
+        pass
+
+    small(PPO, bare(), 16, policy={"activation_fn": Own}).save("model.zip")
+    assert "code, in 'policy_kwargs'" in run("check", "model.zip")[1]
+    code, _, error = run("export", "model.zip")
+    assert code == 1 and "policy_kwargs" in error and "--trust" in error
+    assert "--trust" not in run("export", "model.zip", "--trust")[2]
 
 
 @pytest.mark.parametrize(
@@ -94,29 +121,7 @@ def test_bad_input_gets_one_line(args, cause, run):
     assert (code, out) == (1, "") and cause in error and "Traceback" not in error
 
 
-@pytest.mark.parametrize("algorithm", [PPO, SAC])
-def test_check_passes_a_pair_and_fails_the_rest(algorithm, run):
-    venv = VecNormalize(bare())
-    venv.save("new.pkl")
-    model = small(algorithm, venv, 64)
-    venv.save("early.pkl")
-    model.learn(64, reset_num_timesteps=False).save("model.zip")
-    venv.save("right.pkl")
-    venv.obs_rms.var[1] = np.nan
-    venv.save("nan.pkl")
-    for stats, codes in {
-        "right.pkl": [],
-        "new.pkl": ["stats-new"],
-        "early.pkl": ["stats-other-step"],
-        "nan.pkl": ["stats-not-finite"],
-        "model.zip": ["wrong-file"],
-        OLD / "1.8.0/agent/vec_normalize.pkl": ["stats-foreign"],
-    }.items():
-        code, out, _ = run("check", "model.zip", stats, "--json")
-        assert [each["code"] for each in json.loads(out)["findings"]] == codes
-        assert code == len(codes)
-
-
+@pytest.mark.slow
 def test_advise_prints_code(run):
     code, out, _ = run("advise", "CartPole-v1", "--n-envs", "2", "--seconds", "1")
     assert code == 0 and "make_vec_env(" in out

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sb3_contrib import TRPO
-from stable_baselines3 import A2C, PPO, SAC
+from gymnasium import spaces
+from sb3_contrib import QRDQN, TQC, TRPO, RecurrentPPO
+from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.vec_env import VecNormalize
 
@@ -75,6 +76,16 @@ def test_a_stamp_vouches_for_a_new_wrapper_until_training_leaves_it_behind(stamp
     assert is_current(put_inside(model).learn(32, stamp, reset_num_timesteps=False))
     model.set_env(VecNormalize(bare()))
     assert not is_current(model.learn(16))
+
+
+@pytest.mark.parametrize(
+    "algorithm", [PPO, A2C, TRPO, RecurrentPPO, SAC, TD3, DDPG, TQC, DQN, QRDQN]
+)
+def test_a_zip_tells_its_algorithm_and_holds_no_code(algorithm):
+    actions = spaces.Discrete(2) if "DQN" in algorithm.__name__ else None
+    small(algorithm, bare(actions=actions), 0).save("m.zip")
+    about = ModelZip.read("m.zip")
+    assert (about.algorithm, about.code) == (algorithm.__name__, {})
 
 
 class Touch:

@@ -13,6 +13,7 @@ from helpers.inspection.decision import Decision, Row, decide, listed_statistics
 from helpers.inspection.evidence import Answer, need, weigh
 from helpers.inspection.manifest import Manifest
 from helpers.inspection.nearby import Nearby, kind_of
+from helpers.inspection.recover import recover_from_zip
 from helpers.inspection.soundness import constant_features, damage
 from helpers.inspection.statistics import Statistics
 from helpers.runtime.files import StrPath
@@ -161,11 +162,17 @@ def _result(
     stats: Path | None = None,
 ) -> Checked:
     verdict = _BY_CODE.get(decision.code, _VERDICTS[decision.row])
-    if files and decision.row is Row.UNKNOWN and not decision.candidates:
-        trace = files.trace
-        if need(trace).answer is Answer.AGAINST or (trace.on_policy and trace.steps):
-            verdict = "The statistics are missing."
     advice = fixes.for_decision(decision, files)
+    if files and decision.row is Row.UNKNOWN and not decision.candidates:
+        trace, is_recoverable = files.trace, _is_recoverable(files)
+        if is_recoverable or need(trace).code or (trace.on_policy and trace.steps):
+            verdict = "The statistics are missing."
+        if is_recoverable:
+            decision = replace(
+                decision,
+                reason="The model's last inputs were normalized, and no file nearby fits them.",
+            )
+            advice = fix("Look for their file, or get them back exactly with vecnorm recover.")
     findings = []
     if decision.refused:
         findings = [Finding(decision.code, "error", decision.reason, advice)]
@@ -182,6 +189,13 @@ def _result(
         decision.statistics.path if decision.statistics else stats,
         files.about.code if files else {},
     )
+
+
+def _is_recoverable(files: AgentFiles) -> bool:
+    try:
+        return recover_from_zip(files.path, files.about.content).exact
+    except ValueError:
+        return False
 
 
 def _remarks(stats: Statistics, files: AgentFiles | None) -> Iterator[Finding]:

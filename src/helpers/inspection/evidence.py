@@ -70,7 +70,7 @@ def need(trace: Trace) -> Verdict:
         return Verdict(Answer.OPEN, f"{reason}norm_obs=False.")
     if len(pairs) == len(boxes) and all(_is_unchanged(trace, key) for key in pairs):
         return Verdict(Answer.PROVED, "The model's last input was a raw observation.")
-    return Verdict(Answer.OPEN, "An off-policy model need not show whether it was normalized.")
+    return Verdict(Answer.OPEN, "This off-policy model does not show whether it was normalized.")
 
 
 def weigh(trace: Trace, stats: Statistics, own: Own = None) -> Verdict:

@@ -27,7 +27,12 @@ _SIGNATURES = {
     "target_entropy": "SAC",
     "target_policy_noise": "TD3",
 }
-_POLICY_MODULES = {"maskable": "MaskablePPO", "qrdqn": "QRDQN", "crossq": "CrossQ"}
+_POLICY_MODULES = {
+    "recurrent": "RecurrentPPO",
+    "maskable": "MaskablePPO",
+    "qrdqn": "QRDQN",
+    "crossq": "CrossQ",
+}
 
 # A pickle that names nothing but these holds no code. Each pattern is "module name".
 _DATA = re.compile(

@@ -14,7 +14,12 @@ from helpers.runtime.wrapper import NORMALIZING_WRAPPERS, refuse_vector_env
 
 def refuse_normalized(venv: VecEnv) -> None:
     """Stop statistics from being applied on top of others."""
-    inner = [cls.__name__ for cls in NORMALIZING_WRAPPERS if any(venv.env_is_wrapped(cls))]
+    try:
+        inner = [
+            cls.__name__ for cls in NORMALIZING_WRAPPERS if any(venv.env_is_wrapped(cls) or ())
+        ]
+    except NotImplementedError:  # a simulator's own VecEnv, which has no Gymnasium envs to wrap
+        inner = []
     if unwrap_vec_normalize(venv) or inner:
         raise ValueError(
             f"This env is already normalized by {inner[0] if inner else 'VecNormalize'}, so it "

@@ -68,7 +68,7 @@ function checker(manifest) {
         started().run(given, "zip_with_statistics", ...pair),
       );
       if (turn === latest) results.replaceChildren(...view);
-      say(`Checked ${files}. Any that you choose next are added.`);
+      say(`Checked ${files}.${given[0].isSample ? "" : " Any that you choose next are added."}`);
     } catch (error) {
       say(error instanceof Error ? error.message : `${error}`, false, true);
     }

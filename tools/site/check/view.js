@@ -86,10 +86,13 @@ function cardBody(card, putInside) {
 }
 
 /**
- * @param {string} text Python, or nothing
+ * @param {string} fix Python, whose opening comments are shown as prose
  * @param {HTMLElement} [link]
  */
-function snippet(text, link) {
+function snippet(fix, link) {
+  const comments = /^(# .*\n?)*/.exec(fix)?.[0] ?? "";
+  const advice = html("p", {}, comments.replace(/^# /gm, ""));
+  const text = fix.slice(comments.length);
   const lines = html("pre", { tabindex: 0 }, text);
   const copy = button("Copy", async () => {
     getSelection()?.selectAllChildren(lines); // a page on plain http has no clipboard
@@ -99,7 +102,7 @@ function snippet(text, link) {
   const actions = html("p", { class: "check-actions" });
   if (text) actions.append(copy);
   if (link) actions.append(link);
-  return text ? [lines, actions] : [actions];
+  return text ? [advice, lines, actions] : [advice, actions];
 }
 
 /** @param {Finding} finding */
