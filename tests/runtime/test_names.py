@@ -76,6 +76,7 @@ def test_other_forms_give_the_arrays_result(data):
         (TABLE.assign(day=pd.Timestamp(2020, 1, 1))[["day"]], "datetime.*not numbers"),
         (np.ones((3, 2), "timedelta64[ns]"), "not numbers"),
         (TABLE.assign(ticker="X").to_records(index=False), "'ticker'"),
+        (TABLE.assign(volume="1.5"), "Row 0, 'volume' is '1.5', which is text"),
         (TABLE.assign(volume=np.nan), "Row 0, 'volume' is nan"),
         (TABLE.to_dict("list"), "dict of columns"),
         (TABLE.to_dict("records"), "single value"),

@@ -69,6 +69,15 @@ def test_released_exports_give_their_statistics(name):
     assert_same(Normalizer.load(SAMPLES / name).mean, np.load(SAMPLES / name)["mean"][-3:])
 
 
+def test_pickles_from_release_0_2_open_whole():
+    stored = pickle.loads((SAMPLES / "pickles_v2.pkl").read_bytes())
+    norm, policy = stored["normalizer"], stored["policy"]
+    assert norm.names == ("price", "volume", "température")
+    assert_same(Normalizer.merge([norm])([90, 5e4, 21]), stored["normalized"])
+    actions = [policy(obs, action_masks=[1] * 5) for obs in stored["observations"]]
+    assert actions == stored["actions"]  # it was pickled in mid-episode, with its frames
+
+
 class Squashed(VecNormalize):
     def _normalize_obs(self, obs, rms):
         return np.tanh(super()._normalize_obs(obs, rms))

@@ -139,9 +139,11 @@ def _chunk_moments(
             )
         if bad.any():
             row = int(np.argmax(bad.reshape(len(chunk), -1).any(axis=1)))
+            cell = chunk[bad][:1].item()
             raise ValueError(
                 f"Row {first_row + start + row}, {feature_label(first_index(bad[row]), names)}{where} "
-                f"is {chunk[bad][:1].item()!r}, which is not a finite number. Drop or fill it first."
+                f"is {cell!r}, which is {'text' if isinstance(cell, str) else 'not a finite number'}. "
+                "Convert, drop or fill it first."
             )
         origin = chunk[0].astype(np.float64)  # sums of small differences lose less
         chunk = chunk.astype(np.float64, order="C") - origin

@@ -98,6 +98,13 @@ def test_npz_acts_as_the_model_does(name, tmp_path):
     assert venv.action_space.contains(policy(one))
 
 
+@pytest.mark.slow
+def test_dict_keys_may_have_the_names_of_torchs_operators(tmp_path):
+    keys = ("cat", "linear", "sub", "tanh", "val_0", "clone")
+    model, venv = agent(PPO, spaces.Dict({key: spaces.Box(5, 50, (2,)) for key in keys}))
+    assert_plays_alike(model, venv, in_onnx(export_policy(model, tmp_path / "p.onnx")))
+
+
 def test_a_recurrent_policy_remembers_until_reset(tmp_path):
     model, _ = agent(*CASES["LSTM"])
     policy, obs = Policy.load(export_policy(model, tmp_path / "p.npz")), np.float32([9, 40, 20])

@@ -54,11 +54,11 @@ def _compare_episode(
         else:
             tied = _tied(source, actor, seen, memory, masks, tolerance)
             wrong = (given != wanted).reshape(count, -1) & ~tied
-        if (wrong := wrong.reshape(count, -1).any(axis=1)).any():
+        if len(bad := np.flatnonzero(wrong.reshape(count, -1).any(axis=1))):
             raise CannotExport(
-                f"The export differs from model.predict on {wrong.sum()} of {count} observations, "
-                f"so it was not written: it gives {given[wrong][0]} where the model gives "
-                f"{wanted[wrong][0]}. {_likely_cause(source, actor, float32)}"
+                f"The export differs from model.predict on {len(bad)} of {count} observations, "
+                f"so it was not written: it gives {given[bad[0]]} where the model gives "
+                f"{wanted[bad[0]]}. {_likely_cause(source, actor, float32)}"
             )
         if (memory := next_memory) is not None:
             allowed = STATE_ALLOWANCE * tolerance

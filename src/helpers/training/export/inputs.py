@@ -93,7 +93,7 @@ def _undo(
     if seen.kind != "Box" or not seen.shape:
         return Input(seen, seen.shape, moments=moments)
     names, stack = [step["name"] for step in wrappers], frame_stack(wrappers)
-    order = stack and stack["channels_order"]
+    order: Any = stack and stack["channels_order"]
     order = order.get(key) if isinstance(order, dict) else order
     if moments:  # normalizing makes an image float32, and then nothing transposes it
         first = next((name for name in names if name in ("VecTransposeImage", "VecNormalize")), "")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import torch
-from onnxscript.ir.passes.common import ClearMetadataAndDocStringPass
+from onnxscript.ir.passes.common import ClearMetadataAndDocStringPass, NameFixPass
 from torch import nn
 
 from helpers.runtime.policy_layers import action_bounds, score_sizes
@@ -165,6 +165,7 @@ def _traced(source: Source, actor: Actor, example: dict[str, np.ndarray], float3
     finally:
         log.setLevel(level)
     ClearMetadataAndDocStringPass()(program.model)  # stack traces, with their files' paths
+    NameFixPass()(program.model)  # a Dict key such as "cat" can also be the name of an inner value
     program.model.metadata_props.update(
         format=FORMAT,
         version=str(VERSION),
