@@ -15,7 +15,7 @@ _EXTRA_OF = {
     "sb3_contrib": "contrib",
     "onnx": "onnx",
     "onnxruntime": "onnx",
-    "onnxscript": "onnx",
+    "onnx_ir": "onnx",
     "matplotlib": "lessons",
     "IPython": "lessons",
     "ipywidgets": "lessons",

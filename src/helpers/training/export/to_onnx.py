@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import torch
-from onnxscript.ir.passes.common import ClearMetadataAndDocStringPass, NameFixPass
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass, NameFixPass
 from torch import nn
 
 from helpers.runtime.policy_layers import action_bounds, score_sizes
