@@ -12,20 +12,6 @@ LIMIT = 60.0  # °C
 TASKS = ("relative", "absolute")
 EPISODE_STEPS = 32
 
-FAN_PPO: dict[str, Any] = dict(
-    n_steps=64,
-    batch_size=192,
-    n_epochs=8,
-    gamma=0.0,
-    learning_rate=2e-2,
-    policy_kwargs=dict(net_arch=[16]),
-    device="cpu",
-)
-"""PPO settings that learn either task in about 2,000 steps with 3 envs.
-
-`gamma` is 0 because an action changes only its own reward.
-"""
-
 
 @dataclass(frozen=True, eq=False)
 class Log:

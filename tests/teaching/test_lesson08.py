@@ -1,12 +1,8 @@
 import numpy as np
 import pytest
+from stable_baselines3.common.env_checker import check_env
 
-from helpers.teaching.checks.lesson08 import (
-    check_clip_rate,
-    check_pool,
-    check_sensors,
-    sensor_month,
-)
+from helpers.teaching.lesson08 import Fan, check_pool, check_sensors, make_logs, sensor_month
 
 
 def by_distances(means, variances, counts):
@@ -29,10 +25,10 @@ def weighted(values, counts):
         (by_distances, "Correct."),
         (by_squares, "Correct."),
         (lambda m, v, n: weighted(m, n), "two numbers"),
-        (lambda m, v, n: (m.mean(), v.mean() + m.var()), "not the mean of all"),
-        (lambda m, v, n: (weighted(m, n), weighted(v, n)), "within a site"),
-        (lambda m, v, n: (weighted(m, n), weighted(v, n) + m.var()), "too high"),
-        (lambda *site: (by_squares(*site)[0], by_squares(*site)[1] ** 0.5), "standard deviation"),
+        (lambda m, v, n: (m.mean(), v.mean() + m.var()), "your mean is"),
+        (lambda m, v, n: (weighted(m, n), weighted(v, n)), "your variance is"),
+        (lambda m, v, n: (weighted(m, n), weighted(v, n) + m.var()), "your variance is"),
+        (lambda *site: (by_squares(*site)[0], by_squares(*site)[1] ** 0.5), "your variance is"),
         (lambda *site: by_distances(*(part[:3] for part in site)), "Not yet."),
     ],
 )
@@ -40,22 +36,12 @@ def test_pool(verdict, answer, message):
     assert message in verdict(check_pool, answer)
 
 
-@pytest.mark.parametrize(
-    ("answer", "message"),
-    [
-        (lambda z, c: np.mean(np.abs(z) >= c, axis=0), "Correct."),
-        (lambda z, c: [sum(x in (c, -c) for x in column) / len(z) for column in z.T], "Correct."),
-        (lambda z, c: np.isclose(np.abs(z), c).mean(0), "Correct."),
-        (lambda z, c: np.mean(np.abs(z) >= c), "one rate for each feature"),
-        (lambda z, c: np.mean(np.abs(z) >= c, axis=1), "the shape (200,)"),
-        (lambda z, c: np.mean(np.abs(z) > c, axis=0), "reports nothing"),
-        (lambda z, c: 100 * np.mean(np.abs(z) >= c, axis=0), "shares from 0 to 1"),
-        (lambda z, c: np.mean(z >= c, axis=0), "mean input is -9"),
-        (lambda z, c: np.mean(np.abs(z) >= 10, axis=0), "clip_obs=3"),
-    ],
-)
-def test_clip_rate(verdict, answer, message):
-    assert message in verdict(check_clip_rate, answer)
+def test_the_tasks_share_their_readings_and_the_env_pays_for_the_logged_answer():
+    relative, absolute = make_logs("relative", 0), make_logs("absolute", 0)
+    assert np.array_equal(relative[2].readings, absolute[2].readings)
+    assert [round(log.answers.mean(), 1) for log in relative + absolute] == [0.5] * 3 + [0, 0.5, 1]
+    check_env(hot := Fan(absolute[2]))
+    assert [hot.step(action)[1] for action in (0, 1)] == [0, 1]
 
 
 def test_the_sensors_can_be_told_apart_from_their_last_day(verdict):
