@@ -1,12 +1,35 @@
-"""Checks for lesson 15: seeds for several processes, and one gradient from several ranks."""
+"""Lesson 15: where gradient updates happen, and the exercises."""
 
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from helpers.teaching.checks import exercise, expect
+from helpers.teaching.drawings.blocks import arrow, block
+from helpers.teaching.envs.fan import make_logs as make_logs
+from helpers.teaching.figures import figure
+
+
+def who_learns() -> Figure:
+    """Three ways to use several processes. Orange boxes take gradient steps."""
+    fig, axes = figure("Only the orange processes update weights", 3, height=5.2)
+    layouts = [
+        ("Separate scripts send whole models", "env + policy", "one file"),
+        ("SubprocVecEnv's workers send observations", "env", "one policy, in the main process"),
+        ("MPI-style ranks send gradients", "env + policy", "their average, sent back to all"),
+    ]
+    for ax, (name, worker, centre) in zip(axes, layouts, strict=True):
+        learns = "policy" in worker
+        for x in (0.2, 0.5, 0.8):
+            block(ax, (x, 0.8), worker, "gradient updates" if learns else "env steps")
+            arrow(ax, (x, 0.64), (0.5 + (x - 0.5) / 5, 0.38))
+        block(ax, (0.5, 0.2), centre, "reference" if learns else "gradient updates")
+        ax.set_title(name, loc="left", fontsize=12, fontweight="normal")
+        ax.set_axis_off()
+    return fig
 
 
 @exercise

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from helpers.teaching.checks.lesson15 import check_all_reduce, check_seed_for
+from helpers.teaching.lesson15 import check_all_reduce, check_seed_for
 
 COUNTER = itertools.count(step=10_000)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from helpers.teaching.checks.lesson01 import check_arrivals, check_move_goal, check_terminated
+from helpers.teaching.lesson01 import check_arrivals, check_move_goal
 
 LAST = "terminal_observation"
 
@@ -20,20 +20,8 @@ def by_default(obs, dones, infos):
     return [info.get(LAST, row) for row, info in zip(obs, infos, strict=True)]
 
 
-def cut(infos):
-    return np.array([info["TimeLimit.truncated"] for info in infos])
-
-
 def stacked(obs, dones, infos):
     return np.stack([infos[i][LAST] if done else obs[i] for i, done in enumerate(dones)])
-
-
-def as_a_tuple(dones, infos):
-    return tuple(bool(done and not flag) for done, flag in zip(dones, cut(infos), strict=True))
-
-
-def in_cell_4(dones, infos):
-    return [LAST in info and info[LAST][0] == 4 for info in infos]
 
 
 def set_goal(venv, index, goal):
@@ -52,22 +40,23 @@ def one_layer_down(venv, index, goal):
         (check_arrivals, lambda obs, dones, _: np.where(dones[:, None], 4, obs), "you report 4"),
         (check_arrivals, first_only, "ended on this step"),
         (check_arrivals, in_place, "You wrote into obs"),
-        (check_arrivals, lambda o, d, infos: [i[LAST] for i in infos], "Only a finished env"),
+        (check_arrivals, lambda o, d, infos: [i[LAST] for i in infos], "KeyError"),
         (check_arrivals, lambda o, d, infos: [i[LAST] for i in infos if LAST in i], "shape"),
         (check_arrivals, stacked, "Correct."),
         (check_arrivals, by_default, "Correct."),
-        (check_terminated, lambda dones, infos: dones, "only ran out of time"),
-        (check_terminated, lambda dones, infos: ~cut(infos), "still in its episode"),
-        (check_terminated, in_cell_4, "reached its goal"),
-        (check_terminated, lambda dones, infos: dones & ~cut(infos)[0], "ran out of time"),
-        (check_terminated, lambda dones, infos: [False, True, False, True], "one flag for each"),
-        (check_terminated, lambda dones, infos: dones * (1 - cut(infos)), "Correct."),
-        (check_terminated, as_a_tuple, "Correct."),
-        (check_move_goal, lambda v, i, goal: v.set_attr("goal", goal, i), "sits on a wrapper"),
-        (check_move_goal, one_layer_down, "sits on a wrapper"),
-        (check_move_goal, lambda v, i, goal: set_goal(v, i, 2), "should have its goal at 7"),
-        (check_move_goal, lambda v, i, g: v.env_method("set_wrapper_attr", "goal", g), "Other"),
-        (check_move_goal, lambda v, i, g: (set_goal(v, i, g), v.reset()), "was reset"),
+        (
+            check_move_goal,
+            lambda v, i, goal: v.set_attr("goal", goal, i),
+            "have [3, 3, 3] steps left",
+        ),
+        (check_move_goal, one_layer_down, "have [3, 3, 3] steps left"),
+        (check_move_goal, lambda v, i, goal: set_goal(v, i, 2), "have [3, 1, 3]"),
+        (
+            check_move_goal,
+            lambda v, i, g: v.env_method("set_wrapper_attr", "goal", g),
+            "have [6, 6, 6]",
+        ),
+        (check_move_goal, lambda v, i, g: (set_goal(v, i, g), v.reset()), "have [4, 7, 4]"),
         (check_move_goal, set_goal, "Correct."),
         (check_move_goal, lambda v, i, g: setattr(v.envs[i].unwrapped, "goal", g), "Correct."),
     ],

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from helpers.teaching.checks.lesson16 import check_real_steps, check_rescaled
+from helpers.teaching.lesson16 import check_real_steps, check_rescaled
 
 
 @pytest.mark.parametrize(
