@@ -10,27 +10,19 @@ import numpy as np
 import pytest
 
 from helpers import Normalizer
-from helpers.teaching import COLOURS, recorded
 
 SAMPLES = Path(__file__).parent / "samples"
-# The documented names and all that the released notebooks use, with their positional parameters
-# and their keyword-only ones.
+# The documented names, with their positional parameters and their keyword-only ones.
 RELEASED = json.loads((SAMPLES / "released_names.json").read_text())
 
 
-@pytest.mark.parametrize("name", RELEASED["names"])
+@pytest.mark.parametrize("name", RELEASED)
 def test_a_released_name_keeps_its_path_and_its_parameters(name):
-    found, (positional, keywords) = pkgutil.resolve_name(name), RELEASED["names"][name]
+    found, (positional, keywords) = pkgutil.resolve_name(name), RELEASED[name]
     if positional or keywords:
         signature = inspect.signature(found)
         assert list(signature.parameters)[: len(positional)] == positional
         signature.bind(*positional, **dict.fromkeys(keywords))
-
-
-def test_the_notebooks_colours_and_recorded_results_are_still_there():
-    assert set(RELEASED["colours"]) <= set(COLOURS)
-    for name, keys in RELEASED["results"].items():
-        assert set(keys) <= set(recorded(name)), name
 
 
 def test_pickles_of_a_normalizer_and_a_policy_open_and_act_as_they_did(tmp_path):

@@ -13,7 +13,6 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import yaml
-from gymnasium import spaces
 from gymnasium.wrappers import NormalizeObservation, TransformObservation
 from sb3_contrib import ARS, MaskablePPO
 from stable_baselines3 import DQN, PPO, SAC, HerReplayBuffer
@@ -27,15 +26,11 @@ from helpers import (
     Normalizer,
     Policy,
     SyncedEvalCallback,
-    diagnose,
     export_policy,
     load_agent,
     package_agent,
     save_agent,
 )
-from helpers.inspection.check import check_files
-from helpers.inspection.saved.zoo_run import ZooConfig
-from helpers.inspection.table import stats_table
 from tests.agents import bare, small
 from tests.envs import RandomEnv
 from tests.training.setups import Slots
@@ -67,7 +62,6 @@ def test_masks_are_used_wherever_the_model_plays():
         MaskablePPO, VecNormalize(make_vec_env(Slots, 2)), 48, callback=callback, n_epochs=1
     )
     assert callback.best_mean_reward == 6 and callback.model is model
-    assert not diagnose(model, callback=callback, steps=60).problems
     package_agent(*load_agent("best", make_vec_env(Slots)), "hub", n_eval_episodes=2)
     assert json.loads(Path("hub/results.json").read_text())["mean_reward"] == 6
     with pytest.raises(ValueError, match="no action_masks"):
@@ -102,7 +96,6 @@ def test_a_normalizer_inside_the_env_goes_through_every_step(name, scale_rewards
         np.testing.assert_allclose(
             Policy.load(export_policy(source, "p.npz"))(raw), action, atol=1e-4
         )
-    assert "stats-missing" in {each.code for each in diagnose(model, bare()).errors}
     for env in (bare(), wrapped(INNER[name])):
         resumed = load_agent("agent", env, training=True)[0].learn(16, reset_num_timesteps=False)
         counts = [
@@ -112,10 +105,9 @@ def test_a_normalizer_inside_the_env_goes_through_every_step(name, scale_rewards
         assert (counts[1] > counts[0] + 10) == (name == "gymnasium")
 
 
+@pytest.mark.slow
 def test_gymnasiums_statistics_are_merged_across_workers():
-    venv = wrapped(
-        NormalizeObservation, vec_env_cls=SubprocVecEnv, vec_env_kwargs={"start_method": "fork"}
-    )
+    venv = wrapped(NormalizeObservation, vec_env_cls=SubprocVecEnv)
     norm = Normalizer.load(save_agent(small(PPO, venv, n_epochs=1), "agent") / "vecnormalize.pkl")
     parts = venv.get_attr("obs_rms")
     venv.close()
@@ -156,11 +148,12 @@ def test_a_checkpoints_replay_buffer_is_loaded_so_that_her_resumes():
     model = load_agent("rl_model_30_steps", envs(), training=True)[0]
     assert model.replay_buffer.size() == 29
     model.learn(8, reset_num_timesteps=False)
-    with (
-        pytest.warns(UserWarning, match="filled by 1 envs"),
-        pytest.warns(UserWarning, match="reset_num_timesteps=True"),
-    ):
-        model = load_agent("rl_model_30_steps", envs(2), training=True)[0]
+    with pytest.raises(ValueError, match="filled by 1 envs"):
+        load_agent("rl_model_30_steps", envs(2), training=True)
+    with pytest.warns(UserWarning, match="reset_num_timesteps=True"):
+        model = load_agent("rl_model_30_steps", envs(2), training=True, without=["replay_buffer"])[
+            0
+        ]
     model.learn(32)
 
 
@@ -189,7 +182,7 @@ def test_ars_resumes_from_its_weights(python):
         for name in saved.namelist():
             is_changed = python == "another" and name == "system_info.txt"
             copy.writestr(name, b"Python: 3.6.9" if is_changed else saved.read(name))
-    resumed = load_agent("Env.zip", bare(), training=True)[0]
+    resumed = load_agent("Env.zip", bare(), training=True, trust=True)[0]
     assert resumed.delta_std_schedule(1) == (0.3 if python == "this" else 0.1)
     assert model.weights.any() and np.array_equal(resumed.weights, model.weights)
     resumed.learn(20, reset_num_timesteps=False)
@@ -218,33 +211,6 @@ def test_a_zoo_stack_is_restored_and_a_missing_env_wrapper_is_named(stack):
         load_agent(".", bare())
 
 
-def test_nothing_in_a_config_is_evaluated():
-    Path("config.yml").write_text(
-        "normalize: \"open('ran', 'w') and dict(norm_obs=False)\"\n"
-        "policy: !!python/object/apply:builtins.open [ran, w]\n"
-    )
-    assert ZooConfig.beside(Path("model.zip")).normalizes is False and not Path("ran").exists()
-
-
-def test_custom_objects_can_replace_a_space():
-    save_agent(small(PPO, VecNormalize(bare()), 16, n_epochs=1), "agent")
-    wider = spaces.Box(0, 99, (3,))
-    with pytest.raises(ValueError, match="observation space"):
-        load_agent("agent", bare(wider))
-    model = load_agent("agent", bare(wider), custom_objects={"observation_space": wider})[0]
-    assert model.observation_space == wider
-
-
-def test_tables_and_findings_use_the_names_of_features():
-    norm = Normalizer.from_arrays([20, 20, 7], [99, 99, 0], 1000, ["bid", "ask", "price"])
-    norm.save("stats.json")
-    model = small(PPO, norm.wrap(bare()), 0)
-    model.save("model")
-    assert ["price", "7", "0"] in [line.split()[:3] for line in stats_table(norm).splitlines()]
-    for report in (check_files("model", "stats.json"), diagnose(model)):
-        assert "'price' never varied" in " ".join(each.message for each in report.findings)
-
-
 @pytest.mark.parametrize("inside", [True, False])
 def test_a_package_has_what_rl_zoo_builds_its_env_from(inside):
     def envs():
@@ -256,15 +222,21 @@ def test_a_package_has_what_rl_zoo_builds_its_env_from(inside):
     venv = (
         VecNormalize(VecFrameStack(envs(), 2)) if inside else VecFrameStack(VecNormalize(envs()), 2)
     )
-    folder = package_agent(small(PPO, venv, 16, n_epochs=1), venv, "hub", n_eval_episodes=1)
+    folder = package_agent(
+        small(PPO, venv, 16, n_epochs=1), venv, "hub", n_eval_episodes=1, include=["g"]
+    )
     assert "FlattenObservation" in (folder / "README.md").read_text()
     assert yaml.safe_load((folder / "args.yml").read_text())["env_kwargs"] == {
         "g": 5.0,
         "max_episode_steps": 9,
     }
-    (folder / "vecenv_book.json").unlink()  # leaves what the Zoo goes by
-    config = ZooConfig.beside(folder / "ppo-Pendulum-v1.zip")
-    assert config.normalizes and config.env_wrappers == ["FlattenObservation"]
+    stack = "stable_baselines3.common.vec_env.VecFrameStack"
+    options = [{stack: {"n_stack": 2, "channels_order": "last"}}]
+    assert yaml.safe_load((folder / "config.yml").read_text()) == {
+        "normalize": True,
+        "env_wrapper": ["gymnasium.wrappers.transform_observation.FlattenObservation"],
+        **({"vec_env_wrapper": options} if inside else {"frame_stack": 2}),
+    }
     (venv if inside else venv.venv).training = False
     assert np.array_equal(first_observation(load_agent(folder, envs())[1]), first_observation(venv))
 
@@ -282,7 +254,7 @@ enjoy.enjoy()
 def test_rl_zoos_enjoy_scores_a_package_as_its_card_does():
     venv = VecFrameStack(VecNormalize(make_vec_env("Pendulum-v1", env_kwargs={"g": 5.0})), 2)
     model = small(PPO, venv, 32, n_epochs=1, learning_rate=0.05)
-    folder = package_agent(model, venv, "hub", n_eval_episodes=1)
+    folder = package_agent(model, venv, "hub", n_eval_episodes=1, include=["g"])
     options = "--algo ppo --env Pendulum-v1 -f logs --no-render -n 200 --deterministic".split()
     # In a process of its own, because importing rl_zoo3 patches Gymnasium.
     printed = subprocess.check_output([sys.executable, "-c", ENJOY, *options], text=True)

@@ -1,7 +1,9 @@
-"""save_agent and load_agent keep weights and statistics together."""
+"""One zip is the whole agent, and load_agent opens whatever SB3 saves."""
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,7 +15,8 @@ from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 
 from helpers import Normalizer, load_agent, save_agent
 from tests.agents import bare, small
@@ -31,24 +34,89 @@ def play(model, venv):
     return actions
 
 
-@pytest.mark.parametrize("normalized", [True, False])
+def alone(folder):
+    """The folder's zip, copied to where nothing lies near it."""
+    (away := folder / "far" / "away").mkdir(parents=True)
+    return shutil.copy(folder / "model.zip", away / "renamed.zip")
+
+
+def with_statistics(venv, steps=32, **options):
+    model = small(PPO, venv, 0, n_epochs=1)
+    model.statistics = {n: getattr(venv, n) for n in ("obs_rms", "ret_rms", "clip_obs", "epsilon")}
+    return model.learn(steps, **options)
+
+
+ALGORITHMS = [PPO, A2C, SAC, TD3, DDPG, DQN, TRPO, TQC, QRDQN, CrossQ, RecurrentPPO]
+
+
 @pytest.mark.parametrize(
-    "algorithm", [PPO, A2C, SAC, TD3, DDPG, DQN, TRPO, TQC, QRDQN, CrossQ, RecurrentPPO]
+    "algorithm, normalized", [*((each, True) for each in ALGORITHMS), (PPO, False), (SAC, False)]
 )
 def test_round_trip(tmp_path, algorithm, normalized):
     actions = spaces.Discrete(3) if algorithm in (DQN, QRDQN) else None
     venv = VecNormalize(bare(actions=actions)) if normalized else bare(actions=actions)
-    model = small(algorithm, venv)
-    save_agent(model, tmp_path)
-    loaded, env = load_agent(tmp_path, bare(actions=actions))
+    model = small(algorithm, venv, 26 if issubclass(algorithm, OffPolicyAlgorithm) else 16)
+    zip_ = alone(save_agent(model, tmp_path))
+    loaded, env = load_agent(zip_, bare(actions=actions))
     venv.training = False
-    assert type(loaded) is algorithm
+    assert type(loaded) is algorithm and not hasattr(model, "statistics")
     assert_same(play(loaded, env), play(model, venv))
     plain = bare(actions=actions)
     if normalized:
         plain = VecNormalize.load(tmp_path / "vecnormalize.pkl", plain)
         plain.training = False
-    assert_same(play(algorithm.load(tmp_path / "model.zip"), plain), play(model, venv))
+    assert_same(play(algorithm.load(zip_), plain), play(model, venv))
+    load_agent(zip_, bare(actions=actions), training=True)[0].learn(2, reset_num_timesteps=False)
+
+
+PLAIN = """
+import sys
+sys.modules["helpers"] = None
+from stable_baselines3 import PPO
+print(round(PPO.load(sys.argv[1], device="cpu").statistics["ret_rms"].count))
+"""
+
+
+@pytest.mark.slow
+def test_plain_sb3_opens_the_zip_without_this_package(saved):
+    save_agent(load_agent(saved, bare())[0], saved)
+    command = [sys.executable, "-c", PLAIN, saved / "model.zip"]
+    assert subprocess.check_output(command, text=True).strip() == "32"
+
+
+def test_a_plain_zip_with_statistics_is_enough_and_stale_ones_are_refused(tmp_path):
+    model = with_statistics(venv := VecNormalize(bare(), clip_obs=0.5))
+    model.save(path := tmp_path / "model.zip")
+    loaded = load_agent(path, bare())
+    venv.training = False
+    assert_same(play(*loaded), play(model, venv))
+    PPO.load(path, VecNormalize(bare())).learn(16, reset_num_timesteps=False).save(path)
+    with pytest.raises(ValueError, match=r"stale.*stats='.*model.zip"):
+        load_agent(path, bare())
+    with pytest.raises(ValueError, match="stale"):
+        save_agent(PPO.load(path), tmp_path / "agent")
+
+
+@pytest.mark.parametrize("reset", [False, True])
+def test_a_plain_save_after_resuming_is_current(tmp_path, reset):
+    save_agent(small(PPO, VecFrameStack(VecNormalize(bare()), 2), n_epochs=1), tmp_path)
+    model = load_agent(tmp_path, bare(), training=True)[0]
+    model.learn(16, reset_num_timesteps=reset).save(tmp_path / "model.zip")
+    loaded = load_agent(tmp_path, bare())
+    model.get_vec_normalize_env().training = False
+    assert round(loaded[1].ret_rms.count) == 48
+    assert_same(play(*loaded), play(model, model.env))
+
+
+def test_statistics_that_trained_frozen_stay_frozen_on_resuming(saved, tmp_path):
+    model, venv = load_agent(saved, bare(), training=True)
+    venv.training = False
+    assert load_agent(save_agent(model, tmp_path / "paused"), bare(), training=True)[1].training
+    save_agent(model.learn(16, reset_num_timesteps=False), saved)
+    for _ in range(2):
+        model, venv = load_agent(saved, bare(), training=True)
+        assert not venv.training and venv.norm_reward
+        model.learn(16, reset_num_timesteps=False).save(saved / "model.zip")
 
 
 IMAGE = spaces.Box(0, 255, (36, 36, 1), np.uint8)
@@ -67,9 +135,9 @@ STACKS = {
 @pytest.mark.parametrize("name", STACKS)
 def test_frame_stacking(tmp_path, name, already_stacked):
     space, build = STACKS[name]
-    model = small(PPO, build(bare(space)))
-    save_agent(model, tmp_path)
-    loaded = load_agent(tmp_path, VecFrameStack(bare(space), 3) if already_stacked else bare(space))
+    model = small(PPO, build(bare(space)), 16, n_epochs=1)
+    zip_ = alone(save_agent(model, tmp_path))
+    loaded = load_agent(zip_, VecFrameStack(bare(space), 3) if already_stacked else bare(space))
     if norm := model.get_vec_normalize_env():
         norm.training = False
     assert_same(play(*loaded), play(model, model.get_env()))
@@ -88,7 +156,7 @@ def test_resume_from_a_frozen_save_with_the_replay_buffer(tmp_path):
 
 @pytest.fixture
 def saved(tmp_path):
-    return save_agent(small(PPO, VecNormalize(bare())), tmp_path / "agent")
+    return save_agent(small(PPO, VecNormalize(bare()), n_epochs=1), tmp_path / "agent")
 
 
 def test_refusals_name_the_cause(saved, tmp_path):
@@ -97,41 +165,77 @@ def test_refusals_name_the_cause(saved, tmp_path):
         (bare(spaces.Box(0, 1, (4,))), {}, "observation space"),
         (bare(actions=spaces.Discrete(2)), {}, "action space"),
         (bare(), {"algorithm": SAC}, "saved by PPO"),
-        (bare(), {"stats": saved / "model.zip"}, "model zip"),
     ]:
         with pytest.raises(ValueError, match=message):
             load_agent(saved, venv, **options)
-    with pytest.raises(ValueError, match="statistics are missing"):
-        save_agent(PPO.load(saved / "model.zip"), tmp_path / "other")
     with pytest.raises(FileNotFoundError, match="no model"):
         load_agent(tmp_path / "nothing", bare())
 
 
-@pytest.mark.parametrize("name", ["model.zip", "vecnormalize.pkl"])
-def test_swapped_or_missing_file(saved, tmp_path, name):
-    other = save_agent(small(PPO, VecNormalize(bare()), seed=9), tmp_path / "other")
-    shutil.copy(other / name, saved)
-    with pytest.raises(ValueError, match=f"{name} .* swapped"):
-        load_agent(saved, bare())
-    (saved / name).unlink()
-    with pytest.raises(FileNotFoundError, match=f"{name} is missing"):
-        load_agent(saved, bare())
+def test_a_changed_space_names_the_part_and_the_way_out(tmp_path):
+    def arm(high=9, size=2):
+        return spaces.Dict(goal=spaces.Box(0, 1, (2,)), arm=spaces.Box(0, high, (size,)))
+
+    save_agent(small(PPO, bare(arm()), 16, n_epochs=1), tmp_path)
+    with pytest.raises(ValueError, match=r"key 'arm'.*\(2,\).*\(3,\).*env of training"):
+        load_agent(tmp_path, bare(arm(size=3)))
+    with pytest.raises(ValueError, match="key 'arm'.*Only the bounds.*custom_objects"):
+        load_agent(tmp_path, venv := bare(arm(99)))
+    given = {"observation_space": venv.observation_space}
+    assert load_agent(tmp_path, venv, custom_objects=given)[0].observation_space == arm(99)
 
 
-def test_saving_keeps_other_files_and_good_statistics(saved, tmp_path):
-    (saved / "notes.txt").write_text("mine")
-    ruined = small(PPO, VecNormalize(bare()))
-    ruined.env.obs_rms.mean[1] = np.nan
-    with pytest.raises(ValueError, match="feature 1 is not finite"):
-        save_agent(ruined, saved)
-    assert isinstance(load_agent(saved, bare())[1], VecNormalize)
-    plain = small(PPO, bare())
-    save_agent(plain, saved)
-    assert not (saved / "vecnormalize.pkl").exists() and (saved / "notes.txt").read_text() == "mine"
-    (tmp_path / "model.zip").write_text("mine")
-    with pytest.raises(ValueError, match="not written by save_agent"):
-        save_agent(plain, tmp_path)
-    assert (tmp_path / "model.zip").read_text() == "mine"
+def test_ruined_statistics_never_replace_good_ones(saved):
+    model, venv = load_agent(saved, bare(), training=True)
+    venv.obs_rms.mean[1] = np.nan
+    with pytest.raises(ValueError, match="feature 1"):
+        save_agent(model, saved)
+    assert np.isfinite(load_agent(saved, bare())[1].obs_rms.mean).all()
+
+
+class Simulator(VecEnv):
+    def __init__(self):
+        super().__init__(2, spaces.Box(-9, 9, (3,)), spaces.Box(-1, 1, (1,)))
+
+    def reset(self):
+        return np.random.rand(2, 3).astype(np.float32)
+
+    def step_wait(self):
+        return self.reset(), np.ones(2), np.zeros(2, bool), [{}, {}]
+
+    def get_attr(self, name, indices=None):
+        return [None, None]
+
+    def step_async(self, actions):
+        pass
+
+    def env_is_wrapped(self, *arguments):
+        raise NotImplementedError
+
+    close = set_attr = env_method = env_is_wrapped
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"n_steps": 3},
+        {
+            "optimize_memory_usage": True,
+            "replay_buffer_kwargs": {"handle_timeout_termination": False},
+        },
+    ],
+)
+def test_a_simulators_vec_env_and_unusual_buffers(options, tmp_path):
+    model = small(SAC, VecNormalize(Simulator()), 26, **options)
+    save_agent(model, tmp_path, replay_buffer=True)
+    resumed = load_agent(tmp_path, Simulator(), training=True)[0].learn(
+        2, reset_num_timesteps=False
+    )
+    assert type(resumed.replay_buffer) is type(model.replay_buffer)
+    assert resumed.replay_buffer.size() == 14
+    model.save(tmp_path / "sac_lr0.001")
+    assert load_agent(tmp_path / "sac_lr0.001", Simulator())[0].num_timesteps == 26
 
 
 def test_checkpoints_find_their_own_statistics(tmp_path):
@@ -139,11 +243,11 @@ def test_checkpoints_find_their_own_statistics(tmp_path):
     small(PPO, VecNormalize(bare()), callback=callback)
     assert round(load_agent(tmp_path / "rl_model_16_steps", bare())[1].obs_rms.count) == 18
     (tmp_path / "rl_model_vecnormalize_24_steps.pkl").unlink()
-    with pytest.raises(FileNotFoundError, match="statistics file"):
+    with pytest.raises(FileNotFoundError, match="stats="):
         load_agent(tmp_path / "rl_model_24_steps.zip", bare())
 
 
-@pytest.mark.filterwarnings("ignore:.*(as code from another Python|shares layers)")
+@pytest.mark.filterwarnings("ignore:.*shares layers")
 @pytest.mark.parametrize("release", ["0.10.0", "1.1.0", "1.8.0", "2.3.2", "agent_v1"])
 def test_old_hub_folders_and_the_frozen_sample_act_as_they_did(release):
     ours = release == "agent_v1"  # the 1.8.0 agent, saved again by save_agent
@@ -159,8 +263,8 @@ def test_old_hub_folders_and_the_frozen_sample_act_as_they_did(release):
     assert model.learn(64, reset_num_timesteps=False).num_timesteps == 704
 
 
-@pytest.mark.parametrize("name", ["agent_v2", "package_v2"])
-def test_the_frozen_samples_of_version_2_act_as_they_did(name):
+@pytest.mark.parametrize("name", ["agent_v2", "package_v2", "agent_v3", "package_v3"])
+def test_the_frozen_samples_of_versions_2_and_3_act_as_they_did(name):
     """A stack of two frames, around envs that had Gymnasium's NormalizeObservation."""
     model, venv = load_agent(SAMPLES / name, make_vec_env("Pendulum-v1", seed=0))
     expected = json.loads((SAMPLES / "folders_v2_expected.json").read_text())
@@ -170,6 +274,7 @@ def test_the_frozen_samples_of_version_2_act_as_they_did(name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "published", "margin"),
     [
@@ -187,27 +292,12 @@ def test_zoo_agents_reach_their_returns(zoo, agent, published, margin):
     model, venv = load_agent(zoo / f"{agent}_1", make_vec_env(lambda: gym.make(name), 20, seed=0))
     assert Normalizer.from_vec_env(venv).count > 10_000
     score = evaluate_policy(model, venv, 20)[0]
-    print(agent, score)
     assert abs(score - published) < margin
 
 
-@pytest.mark.parametrize("low", [1e5, -np.inf])
-def test_an_off_policy_model_is_not_parted_from_its_statistics_silently(low, tmp_path):
-    def make():
-        venv = bare(spaces.Box(1e5, 2e5, (3,)))
-        venv.observation_space = spaces.Box(low, np.inf, (3,))
-        return venv
-
-    folder = save_agent(small(SAC, VecNormalize(make())), tmp_path / "agent")
-    (tmp_path / "alone.zip").write_bytes((folder / "model.zip").read_bytes())
-    model = SAC.load(tmp_path / "alone.zip")
-    with pytest.raises(FileNotFoundError, match="signs of training"):
-        load_agent(tmp_path / "alone.zip", make())
-    for target, env, cause in [
-        (folder, None, "would be lost"),
-        (tmp_path / "new", None, "missing"),
-        (folder, VecNormalize(make()), "untrained"),
-    ]:
-        with pytest.raises(ValueError, match=cause):
-            save_agent(model, target, env)
-    assert load_agent(folder, make())[1].obs_rms.count > 32
+@pytest.mark.parametrize("name", ["model.zip", "vecnormalize.pkl"])
+def test_a_swapped_file_in_a_folder_of_version_2_is_refused(name, tmp_path):
+    folder = shutil.copytree(SAMPLES / "agent_v2", tmp_path / "agent")
+    shutil.copy(SAMPLES / "agent_v1" / name, folder)
+    with pytest.raises(ValueError, match=f"{name} .* swapped"):
+        load_agent(folder, make_vec_env("Pendulum-v1"))

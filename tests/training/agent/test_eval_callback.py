@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.wrappers import TimeLimit
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.callbacks import EvalCallback, StopTrainingOnRewardThreshold
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from helpers import Normalizer, SyncedEvalCallback, load_agent, save_agent
+from helpers.training.sb3 import playing
 from tests.agents import bare, small
 from tests.envs import RandomEnv, assert_same
 
@@ -28,6 +31,7 @@ def test_syncs_freezes_and_reports_raw_returns(tmp_path, algorithm, wrap):
     obs = np.random.default_rng(0).uniform(5, 50, (20, 3))
     assert_same(callback.eval_env.normalize_obs(obs), train.normalize_obs(obs))
     assert callback.eval_env.obs_rms.count == train.obs_rms.count
+    assert not isinstance(no_monitor, VecNormalize) or no_monitor.clip_obs == 0.5
     assert train.training and train.norm_reward
     per_step = np.sum(callback.evaluations_results) / np.sum(callback.evaluations_length)
     assert 8 < per_step < 12
@@ -41,15 +45,13 @@ def test_best_model_keeps_the_statistics_of_its_moment(tmp_path):
             self.reward -= 1
             return self.observation_space.sample(), self.reward, True, False, {}
 
-    callback = SyncedEvalCallback(env := Fading(), 8, tmp_path, verbose=0)
-    model = small(PPO, VecNormalize(bare()), callback=callback)
-    model.learn(16, SyncedEvalCallback(env, 8, tmp_path, verbose=0), reset_num_timesteps=False)
+    callback = SyncedEvalCallback(Fading(), 8, tmp_path, verbose=0)
+    small(PPO, VecNormalize(bare()), callback=callback)
     best, venv = load_agent(tmp_path, bare())
     assert best.num_timesteps == 8 and round(Normalizer.from_vec_env(venv).count) == 10
 
 
-@pytest.mark.parametrize("score", [1e6, None])
-def test_a_restarted_script_keeps_a_better_agent_and_replaces_a_worse_one(tmp_path, score):
+def test_the_agent_that_is_there_plays_for_its_place_whatever_score_is_stored(tmp_path):
     class Paying(RandomEnv):
         def step(self, action):
             return self.observation_space.sample(), float(action.sum()), True, False, {}
@@ -57,7 +59,7 @@ def test_a_restarted_script_keeps_a_better_agent_and_replaces_a_worse_one(tmp_pa
     def saved_agent_earning(sign):
         model = small(PPO, VecNormalize(bare()), 48, n_epochs=1)
         model.policy.action_net.bias.data.fill_(2 * sign)
-        save_agent(model, tmp_path, score=score and sign * score)
+        save_agent(model, tmp_path, score=-sign * 1e6)
 
     def restart():
         small(PPO, VecNormalize(bare()), 16, callback=SyncedEvalCallback(Paying(), 16, tmp_path))
@@ -86,3 +88,42 @@ def test_refusals():
     for options in ({"every_steps": 0}, {"eval_freq": 5}):
         with pytest.raises(ValueError, match="every_steps"):
             SyncedEvalCallback(bare(), **options)
+
+
+def test_an_agent_that_cannot_play_here_is_refused_before_training(tmp_path):
+    save_agent(small(PPO, bare(actions=spaces.Discrete(2)), 16, n_epochs=1), tmp_path)
+    model = small(PPO, bare(), 0)
+    with pytest.raises(ValueError, match="another best_folder.*action space"):
+        model.learn(16, SyncedEvalCallback(bare(), 8, tmp_path))
+    assert model.num_timesteps == 0
+
+
+def test_the_same_episodes_each_time_and_the_history_lasts(tmp_path):
+    def train(model):
+        callback = SyncedEvalCallback(bare(), 16, log_path=tmp_path, verbose=0, n_eval_episodes=2)
+        model.learn(32, callback, reset_num_timesteps=False)
+        return np.load(tmp_path / "evaluations.npz")
+
+    train(model := small(PPO, bare(), 0, n_epochs=1))
+    with train(model) as history:
+        assert history["timesteps"].tolist() == [16, 32, 48, 64]
+        assert (history["results"] == history["results"][0]).all()  # they ignore the actions
+    with train(small(PPO, bare(), 0, n_epochs=1)) as history:
+        assert history["timesteps"].tolist() == [16, 32]
+    assert len(np.load(tmp_path / "evaluations-earlier-1.npz")["timesteps"]) == 4
+
+
+def test_evaluation_that_cannot_end_is_refused(monkeypatch):
+    class Endless(RandomEnv):
+        def step(self, action):
+            return self.observation_space.sample(), 0.0, False, False, {}
+
+    def evaluate(env):
+        return small(PPO, bare(), 2, callback=SyncedEvalCallback(env, 2, n_eval_episodes=1))
+
+    monkeypatch.setattr(playing, "MAX_EPISODE_STEPS", 20)
+    with pytest.raises(ValueError, match="may never end.*TimeLimit"):
+        evaluate(Endless())
+    with pytest.raises(ValueError, match="outside Monitor"):
+        evaluate(make_vec_env(Endless, wrapper_class=lambda env: TimeLimit(env, 5)))
+    assert evaluate(TimeLimit(Endless(), 21)).num_timesteps == 16

@@ -1,3 +1,5 @@
+"""Pins the private fields of SB3 that the package reads."""
+
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3 import PPO
@@ -8,25 +10,17 @@ from tests.agents import bare, small
 
 
 def test_what_training_leaves_in_a_model(tmp_path):
-    venv = VecNormalize(bare())
-    model = small(PPO, venv).learn(16, reset_num_timesteps=False)
-    assert private.trained_on_its_env(model) and not private.trace_of(small(PPO, bare())).raw
-    seen, raw = private.last_observations(model)
-    assert np.array_equal(seen, venv.normalize_obs(venv.get_original_obs())) and raw.min() >= 5
-    trace = private.trace_of(model)
-    assert (trace.steps, trace.steps_at_start, trace.at_rest, trace.single_run) == (
-        48,
-        32,
-        True,
-        True,
-    )
+    model = small(PPO, venv := VecNormalize(bare()), 16, n_epochs=1).learn(16)
+    assert private.trained_on_its_env(model) and private.updates_of(model) == 2
     model.save(tmp_path / "model")
     assert not private.trained_on_its_env(PPO.load(tmp_path / "model", venv, force_reset=False))
 
 
-def test_force_reset_makes_learn_reset():
-    model = small(PPO, venv := VecNormalize(bare()))
+def test_force_reset_makes_learn_reset_and_restarting_counts_nothing():
+    model = small(PPO, venv := VecNormalize(bare()), 16, n_epochs=1)
     before = venv.obs_rms.count
+    private.restart_episodes(model)
+    assert venv.training and np.array_equal(model._last_obs, venv.normalize_obs(venv.old_obs))
     private.force_reset(model)
     model.learn(16, reset_num_timesteps=False)
     assert round(venv.obs_rms.count - before) == 16 + 2

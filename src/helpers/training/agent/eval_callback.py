@@ -1,7 +1,10 @@
-"""`SyncedEvalCallback`: evaluate with the training statistics, and keep them with the best model."""
+"""`SyncedEvalCallback`: evaluate with the training statistics, and keep the best agent whole."""
 
+import itertools
 import math
+import shutil
 import warnings
+from collections.abc import Collection
 from copy import deepcopy
 from numbers import Real
 from pathlib import Path
@@ -10,39 +13,22 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.callbacks import EvalCallback
-from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecEnv
 
-from helpers.inspection.rules.verdict import Answer
-from helpers.inspection.saved.folder import MODEL, AgentFolder
-from helpers.runtime.files import StrPath, as_path
-from helpers.runtime.spaces import describe_space
+from helpers.runtime.files import StrPath, replacing
+from helpers.training.agent.folder import sha256
 from helpers.training.agent.loading import load_agent
-from helpers.training.agent.saving import write_agent
-from helpers.training.sb3 import pairing
-from helpers.training.sb3.copies import copy_stack, preserved_random_state
-from helpers.training.sb3.inside import inner_statistics, inner_wrapper, put_inside
-from helpers.training.sb3.playing import Player, takes_masks
-from helpers.training.sb3.rebuild import (
-    as_vec_env,
-    missing_wrappers,
-    rebuild,
-    recipe_of,
-    require_spaces,
-    with_inner,
-)
-from helpers.training.sb3.stack import layers, normalizers, share_envs
-
-_SYNCED = (
-    "obs_rms",
-    "ret_rms",
-    "norm_obs",
-    "norm_obs_keys",
-    "clip_obs",
-    "clip_reward",
-    "epsilon",
-    "gamma",
-)
+from helpers.training.agent.record import statistics_of
+from helpers.training.agent.saving import MODEL, agent_folder, save_agent
+from helpers.training.sb3.copies import preserved_random_state
+from helpers.training.sb3.inside import inner_wrapper, put_inside
+from helpers.training.sb3.pairing import choose, plain_formula
+from helpers.training.sb3.playing import Player, play
+from helpers.training.sb3.rebuild import rebuild, without_normalizers
+from helpers.training.sb3.recipe import recipe_of
+from helpers.training.sb3.spaces import require_spaces
+from helpers.training.sb3.stack import as_vec_env, normalizers, share_envs
+from helpers.training.sb3.stats_file import as_wrapper
 
 
 class SyncedEvalCallback(EvalCallback):
@@ -50,27 +36,36 @@ class SyncedEvalCallback(EvalCallback):
 
     Before each evaluation it copies the statistics and their settings to the eval env, freezes
     that env and leaves its rewards raw. A bare eval env gets the normalization, frame stacking and
-    image transpose that training has. A MaskablePPO plays with its action masks.
+    image transpose that training has. A MaskablePPO plays with its action masks. Every evaluation
+    plays the same episodes, and the history in `log_path` goes on after a restart.
 
     :param eval_env: an env of its own, not the training env.
     :param every_steps: env steps between evaluations, whatever `n_envs` is.
-    :param best_folder: where `save_agent` keeps the best model and the statistics of that moment.
-        An agent that is already there is never replaced by a worse one, whatever run it is from.
+    :param best_folder: where `save_agent` keeps the best agent. One that is already there plays
+        the same episodes before training starts, and is never replaced by a worse one.
+    :param seed: the first env's seed for those episodes. The default is far from training's seeds.
+    :param trust: as in `load_agent`, for the agent in `best_folder`.
+    :param without: names of training's own wrappers that `eval_env` lacks on purpose.
     :param kwargs: `EvalCallback`'s other arguments, such as `n_eval_episodes` and `log_path`.
     """
 
     every_steps: int
     best_folder: Path | None
+    seed: int
+    trust: bool
+    without: Collection[str]
+    _given_env: VecEnv
     _evaluated_at: int
-    _in_sb3: bool
-    _score_to_beat: float
-    _has_saved: bool
 
     def __init__(
         self,
         eval_env: gym.Env[Any, Any] | VecEnv,
         every_steps: int = 10_000,
         best_folder: StrPath | None = None,
+        *,
+        seed: int = 1_000_000,
+        trust: bool = False,
+        without: Collection[str] = (),
         **kwargs: Any,
     ) -> None:
         for theirs, ours in (("eval_freq", "every_steps"), ("best_model_save_path", "best_folder")):
@@ -78,141 +73,140 @@ class SyncedEvalCallback(EvalCallback):
                 raise ValueError(f"Use {ours} in place of {theirs}.")
         if not isinstance(every_steps, Real) or not every_steps >= 1:
             raise ValueError(f"every_steps must be 1 or more, not {every_steps!r}.")
-        if best_folder is not None and as_path(best_folder).is_file():
-            raise ValueError(f"best_folder must be a folder, but {best_folder} is a file.")
         super().__init__(as_vec_env(eval_env), eval_freq=1, **kwargs)  # this class picks the steps
-        self.every_steps = int(every_steps)
-        self.best_folder = None if best_folder is None else as_path(best_folder)
+        self.every_steps, self.trust, self.without = int(every_steps), trust, without
+        self.best_folder = None if best_folder is None else agent_folder(best_folder).path
+        self._given_env = self.eval_env
+        self.seed = int(seed)
         self._evaluated_at = 0
-        self._in_sb3 = self._has_saved = False
-        self._score_to_beat = -math.inf
-
-    @property
-    def training_env(self) -> VecEnv:
-        """The training env; but SB3's own sync, which needs equal stacks, is shown the eval env."""
-        return self.eval_env if self._in_sb3 else super().training_env
+        self._scores: dict[str | None, float] = {None: -math.inf}  # by the checksum of a zip
 
     def _init_callback(self) -> None:
-        train = self.training_env
-        if share_envs(train, self.eval_env):
-            raise ValueError(
-                "The eval env is the training env, which evaluating would disturb. Make a separate one."
-            )
-        if len(normalizers(self.eval_env)) > 1:
-            raise ValueError(
-                "The eval env has more than one VecNormalize, so it normalizes twice. Keep one."
-            )
-        if (inner := inner_wrapper(self.eval_env)) not in (None, inner_wrapper(train)):
-            raise ValueError(
-                f"The eval env is normalized by {inner}, unlike training. Take it out."
-            )
-        self._wrap_eval_env(train)
-        # The model is about to adapt to this env, so even a verdict against it is no refusal.
-        verdict = pairing.judge_model(self.model, pairing.statistics_on(train), "its env", train)
-        if verdict.answer in (Answer.DOUBTFUL, Answer.MISSING):
-            warnings.warn(f"{verdict.reason} To resume with its own, use load_agent.", stacklevel=2)
-        self._evaluated_at = self.model.num_timesteps
-        if self.best_folder is not None:
-            self._score_to_beat = self._saved_score(AgentFolder(self.best_folder))
-            if self.model.num_timesteps:
-                self.best_mean_reward = max(self.best_mean_reward, self._score_to_beat)
-        self._call_sb3(super()._init_callback)
-
-    def _wrap_eval_env(self, train: VecEnv) -> None:
-        norm, recipe, own = (
-            pairing.normalizer_on(train),
-            recipe_of(train),
-            normalizers(self.eval_env),
+        train, env = self.training_env, self._given_env
+        if share_envs(train, env):
+            raise ValueError("The eval env is the training env. Make a separate one.")
+        if (inner := inner_wrapper(env)) not in (None, inner_wrapper(train)):
+            raise ValueError(f"The eval env is normalized by {inner}, unlike training. Remove it.")
+        norm, like = (
+            plain_formula(choose(self.model, None, None)),
+            self.model.get_vec_normalize_env(),
         )
-        if norm and own and not norm.fits(describe_space(own[0].observation_space)):
-            raise ValueError(
-                f"The eval env's VecNormalize sees {own[0].observation_space}, which does not fit {norm}."
-            )
-        if missing := missing_wrappers(self.eval_env, recipe):
-            warnings.warn(missing, stacklevel=3)
-        source = next(iter(normalizers(train)), None)
-        self.eval_env = rebuild(self.eval_env, recipe, None if own else norm, False, source)
-        require_spaces(train, self.eval_env)
+        bare = without_normalizers(env)
+        self.eval_env = rebuild(bare, recipe_of(train), norm, like, without=self.without)
+        require_spaces(self.model, self.eval_env)
         Player(self.model, self.eval_env)  # refuses an env without masks now, and not hours later
-
-    def _saved_score(self, folder: AgentFolder) -> float:
-        """The score of the agent that is already in the folder. One without a score plays for it."""
-        folder.check_writable([MODEL])
-        if not folder.exists():
-            return -math.inf
-        if isinstance(score := folder.manifest().get("score"), int | float):
-            return score
-        stack = layers(copy_stack(self.eval_env))
-        raw = with_inner(
-            [each for each in stack[:-1] if each not in normalizers(stack[0])], stack[-1]
-        )
-        same_class = type(self.model).__name__ == folder.manifest().get("algorithm")
-        try:
-            with preserved_random_state():
-                model, venv = load_agent(
-                    folder.path, raw, None, type(self.model) if same_class else None
-                )
-                returns, _ = evaluate_policy(
-                    Player(model, venv), venv, self.n_eval_episodes, self.deterministic, warn=False
-                )
-        except ValueError as error:
-            raise ValueError(
-                f"The agent in {folder.path} may be better, and cannot be scored here, so choose "
-                f"another best_folder. {error}"
-            ) from None
-        return float(np.mean(returns))
+        self._evaluated_at = self.model.num_timesteps
+        score = self._score_in_folder()
+        if self.model.num_timesteps:
+            self.best_mean_reward = max(self.best_mean_reward, score)
+        if self.log_path is not None and not self.evaluations_timesteps:
+            self._read_history(Path(f"{self.log_path}.npz"))
+        if self.callback_on_new_best is not None:
+            self.callback_on_new_best.init_callback(self.model)
 
     def _on_step(self) -> bool:
         if self.num_timesteps // self.every_steps == self._evaluated_at // self.every_steps:
             return True
-        self._evaluated_at = self.num_timesteps
+        self._evaluated_at, self._is_success_buffer = self.num_timesteps, []
         self._sync()
-        best_before = self.best_mean_reward
-        go_on = self._call_sb3(super()._on_step)
-        score, train = self.best_mean_reward, self.training_env
-        if self.best_folder is not None and score > best_before and score >= self._score_to_beat:
-            # A model that resumed on a raw env has been warned of, and has since trained on it.
-            stats = False if pairing.known_statistics(self.model) is None else None
-            folder = AgentFolder(self.best_folder)
-            self._has_saved |= write_agent(
-                self.model, folder, train, stats, score=score, keep_better=True
-            )
-        return bool(go_on)
+        returns, lengths = self._play(self.model, self.eval_env, watch=self._log_success_callback)
+        score = self.last_mean_reward = float(np.mean(returns))
+        self._log(returns, lengths)
+        go_on = True
+        if score > self.best_mean_reward:
+            self.best_mean_reward = score
+            if self.verbose:
+                print("New best mean reward!")
+            if self.best_folder is not None and score > self._score_in_folder():
+                save_agent(self.model, self.best_folder, score=score)
+                self._scores[sha256(self.best_folder / MODEL)] = score
+            go_on = self.callback_on_new_best is None or self.callback_on_new_best.on_step()
+        return bool(go_on and self._on_event())
 
     def _on_training_end(self) -> None:
-        if not self._has_saved and -math.inf < self.best_mean_reward < self._score_to_beat:
+        if -math.inf < self.best_mean_reward < (score := max(self._scores.values())):
             warnings.warn(
-                f"{self.best_folder} keeps an earlier agent, which scored {self._score_to_beat:,.2f}. "
+                f"{self.best_folder} keeps an earlier agent, which scores {score:,.2f}. "
                 f"This run's best was {self.best_mean_reward:,.2f}.",
                 stacklevel=2,
             )
 
     def _sync(self) -> None:
-        train = self.training_env
-        source, inner = normalizers(train), inner_statistics(train)
-        if inner and inner_wrapper(self.eval_env):
-            put_inside(self.eval_env, inner, training=False)
-            inner = None
-        for target in normalizers(self.eval_env):
-            theirs = (
-                vars(inner.wrap(target.venv))
-                if inner
-                else vars(source[0])
-                if source
-                else {"norm_obs": False}
-            )
-            vars(target).update(
-                {name: deepcopy(theirs[name]) for name in _SYNCED if name in theirs}
-            )
-            target.training = target.norm_reward = False
+        norm, source = plain_formula(choose(self.model, None, None)), normalizers(self.training_env)
+        fields: dict[str, Any] = {"norm_obs": False}
+        if norm and inner_wrapper(self.eval_env):
+            put_inside(self.eval_env, norm, training=False)
+        elif norm:
+            is_inside = inner_wrapper(self.training_env)
+            fields = statistics_of(norm, as_wrapper(norm) if is_inside else source[0])
+        for target in normalizers(self.eval_env) + normalizers(self._given_env):
+            vars(target).update(deepcopy(fields), training=False, norm_reward=False)
 
-    def _call_sb3(self, method: Any) -> Any:
-        """Run SB3's own method. It knows no masks, so it is shown a model that brings them."""
-        model = self.model
-        if takes_masks(model) and method.__name__ == "_on_step":
-            self.model = Player(model, self.eval_env)  # type: ignore[assignment]
-        self._in_sb3 = True
-        try:
-            return method()
-        finally:
-            self.model, self._in_sb3 = model, False
+    def _play(self, model: Any, venv: VecEnv, **options: Any) -> tuple[Any, Any]:
+        options |= {"deterministic": self.deterministic, "render": self.render, "warn": self.warn}
+        return play(model, venv, self.n_eval_episodes, self.seed, **options)
+
+    def _score_in_folder(self) -> float:
+        """What the agent in `best_folder` scores on these episodes. It plays unless that is known."""
+        if self.best_folder is None:
+            return -math.inf
+        if (digest := sha256(path := self.best_folder / MODEL)) not in self._scores:
+            cls, env = type(self.model), without_normalizers(self._given_env)
+            is_same = agent_folder(self.best_folder).manifest().get("algorithm") == cls.__name__
+            options: dict[str, Any] = {"trust": self.trust, "without": self.without}
+            try:
+                with preserved_random_state():
+                    agent = load_agent(path, env, None, cls if is_same else None, **options)
+                self._scores[digest] = float(np.mean(self._play(*agent)[0]))
+            except ValueError as error:
+                raise ValueError(
+                    f"The agent in {self.best_folder} may be better, and cannot be scored here, so "
+                    f"choose another best_folder. {error}"
+                ) from None
+        return self._scores[digest]
+
+    def _history(self) -> dict[str, list[Any]]:
+        """SB3's lists, under their names in `evaluations.npz`."""
+        return {
+            "timesteps": self.evaluations_timesteps,
+            "results": self.evaluations_results,
+            "ep_lengths": self.evaluations_length,
+            "successes": self.evaluations_successes,
+        }
+
+    def _read_history(self, path: Path) -> None:
+        """Go on from the evaluations up to this step. A file that has others too is set aside."""
+        if not path.exists():
+            return
+        with np.load(path) as saved:
+            is_past = saved["timesteps"] <= self.model.num_timesteps
+            is_past &= saved["results"].shape[1] == self.n_eval_episodes
+            for name, rows in self._history().items():
+                rows += saved[name][: is_past.sum()].tolist() if name in saved else []
+        if not is_past.all():
+            places = (path.with_stem(f"{path.stem}-earlier-{n}") for n in itertools.count(1))
+            shutil.copy2(path, aside := next(place for place in places if not place.exists()))
+            print(f"{path} held evaluations that this run does not continue. They are in {aside}")
+
+    def _log(self, returns: list[float], lengths: list[int]) -> None:
+        successes = self._is_success_buffer
+        if self.log_path is not None:
+            history = self._history()
+            for rows, row in zip(
+                history.values(), (self.num_timesteps, returns, lengths), strict=False
+            ):
+                rows.append(row)
+            self.evaluations_successes += [successes] if successes else []
+            arrays: dict[str, Any] = {name: rows for name, rows in history.items() if rows}
+            with replacing(f"{self.log_path}.npz") as draft:
+                np.savez(draft, **arrays)
+        if self.verbose:
+            score = f"{np.mean(returns):.2f} +/- {np.std(returns):.2f}"
+            print(f"Eval num_timesteps={self.num_timesteps}, episode_reward={score}")
+            print(f"Episode length: {np.mean(lengths):.2f} +/- {np.std(lengths):.2f}")
+        self.logger.record("eval/mean_reward", self.last_mean_reward)
+        self.logger.record("eval/mean_ep_length", np.mean(lengths))
+        if successes:
+            self.logger.record("eval/success_rate", np.mean(successes))
+        self.logger.record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
+        self.logger.dump(self.num_timesteps)

@@ -1,162 +1,156 @@
 """`load_agent`: a model, with its statistics and wrappers put back on an env."""
 
 import io
-import math
-import pickle
 import warnings
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
+import gymnasium as gym
 from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from helpers.inspection.locate import AgentFiles, open_agent
-from helpers.inspection.rules.evidence import could_feed
-from helpers.inspection.rules.verdict import Answer
-from helpers.inspection.saved.stats_file import StatsFile
+from helpers.inspection.agent_files import AgentFiles, open_agent
+from helpers.inspection.statistics import Statistics
 from helpers.runtime.files import StrPath
-from helpers.runtime.normalizer import Normalizer
-from helpers.runtime.spaces import describe_space
+from helpers.runtime.staleness import RECORD
 from helpers.runtime.vec_normalize import refuse_normalized
-from helpers.training.sb3 import pairing
+from helpers.training.agent.record import attach
+from helpers.training.agent.saving import MODEL, REPLAY
 from helpers.training.sb3.inside import GYMNASIUM, inner_wrapper
 from helpers.training.sb3.loading import Algorithm, restore_model
+from helpers.training.sb3.pairing import choose, plain_formula
 from helpers.training.sb3.private import as_model_sees
-from helpers.training.sb3.rebuild import as_vec_env, missing_wrappers, rebuild, steps_of
-from helpers.training.sb3.stack import normalizers
+from helpers.training.sb3.rebuild import lacking, rebuild, subclass_like
+from helpers.training.sb3.recipe import recipe_of
+from helpers.training.sb3.stack import as_vec_env, env_wrappers, normalizers
+from helpers.training.sb3.stats_file import as_wrapper
+from helpers.training.sb3.unpickling import unpickle
 
 
 def load_agent(
     path: StrPath,
-    venv: VecEnv,
+    venv: VecEnv | gym.Env[Any, Any],
     stats: Any = None,
     algorithm: Algorithm = None,
     training: bool = False,
     *,
-    device: str = "auto",
+    device: str | None = None,
     custom_objects: dict[str, Any] | None = None,
     trust: bool = False,
+    without: Collection[str] = (),
 ) -> tuple[Any, VecEnv]:
     """Load a model together with its statistics, and return `(model, venv)`.
 
-    No code in the zip is run, unless you pass `trust=True`.
+    It takes the statistics inside the zip, or else a nearby file, whose name it prints. Stale,
+    foreign, missing and doubtful statistics are refused, with the `stats=` that gets past that.
+    No code in the files is run. The result resets itself: for a real machine, use `FrozenNormalize`.
 
-    For a zip, it searches the nearby files and prints which one it takes. It refuses statistics
-    that are not the model's own, and a model whose statistics are missing. A SAC, TD3 or DQN zip
-    may not show that it needs any, and then there is a warning.
-    The result is a VecEnv, which resets itself: for a real machine, use `FrozenNormalize`.
-
-    :param path: a folder from `save_agent`, RL Zoo or the Hub, or a model zip. Files from the
-        `gym` era work too.
-    :param venv: your env, without `VecNormalize`. Frame stacking is put back if `save_agent`,
-        `package_agent` or RL Zoo recorded it. For a plain zip, add `VecFrameStack` yourself: the
-        statistics go inside or outside it, wherever they fit.
-        Its seed is left as you set it. If the agent trained under Gymnasium's
-        `NormalizeObservation` and your env has one, the saved statistics are put into it.
-    :param stats: a file or a `Normalizer` to use in place of the statistics beside the model, or
-        `False` for none.
+    :param path: a model zip, or a folder from `save_agent`, RL Zoo or the Hub, of any age.
+    :param venv: your env, without `VecNormalize`. Its seed is left as you set it. Frame stacking is
+        put back if this package or RL Zoo recorded it. For a plain zip, add `VecFrameStack`
+        yourself: the statistics go inside or outside it, wherever they fit. If the agent trained
+        under Gymnasium's `NormalizeObservation` and your env has one, they are put into that.
+    :param stats: a file or a `Normalizer` to use in place of the model's, or `False` for none.
     :param algorithm: a class or its name. Needed only for your own subclass.
-    :param training: `False` freezes the statistics and leaves rewards raw, for evaluation.
-        `True` keeps them live for resuming, and loads the replay buffer that `save_agent`,
-        `CheckpointCallback` or RL Zoo saved.
+    :param training: `False` freezes the statistics and leaves rewards raw, for evaluation. `True`
+        is for resuming: they stay live unless the zip says that they trained frozen, every later
+        `model.save` holds them, and the replay buffer beside the model is loaded.
+    :param device: by default the CPU for playing, and SB3's choice for training.
     :param custom_objects: settings or spaces to replace, as in SB3's `load`.
+    :param trust: run the code in the files, as SB3's `load` does. Without it, a custom class must be
+        imported first, and a schedule that is a function must be passed in `custom_objects`.
+    :param without: what to go without on purpose: names of wrappers, or `"replay_buffer"`.
     """
     venv = as_vec_env(venv)
     if normalizers(venv):
         refuse_normalized(venv)
-    files = open_agent(path, replay_buffer=training)
-    norm, verdict = pairing.choose_with_verdict(None, stats, None, files)
-    if norm is None and stats is None and inner_wrapper(venv) == GYMNASIUM:
-        warnings.warn(
-            f"No statistics were saved with {files.path}, so the env's {GYMNASIUM} starts anew.",
-            stacklevel=2,
+    files, inner = open_agent(path), inner_wrapper(venv)
+    chosen, recipe, given = choose(files, stats, None), files.wrappers, dict(custom_objects or {})
+    if chosen is None and stats is None and inner == GYMNASIUM:
+        raise ValueError(
+            f"No statistics were saved with {files.path}, so the env's {GYMNASIUM} would start "
+            "anew. Pass stats=False if that is what you want."
         )
-    missing = missing_wrappers(venv, files.wrappers, files.zoo.env_wrappers)
-    advice = missing or _missing_stack(files, venv, norm)
-    try:
-        venv = as_model_sees(
-            rebuild(venv, files.wrappers, norm, training, _subclass(files, training))
-        )
-        if any("inside" in step for step in files.wrappers):
-            custom_objects = {"observation_space": venv.observation_space, **(custom_objects or {})}
-        model = restore_model(files, venv, algorithm, training, device, custom_objects, trust=trust)
-    except ValueError as error:
-        if advice:
-            raise ValueError(f"{error} {advice}") from None
-        raise
-    if missing:
-        warnings.warn(missing, stacklevel=2)
-    if verdict.answer is Answer.OWN or (norm is None and files.known is False):
-        pairing.remember(model, norm)
-    if training and isinstance(model, OffPolicyAlgorithm):
-        _load_replay_buffer(model, files, venv)
+    for name in files.zoo.env_wrappers:
+        if (present := env_wrappers(venv)) and name not in (*present, *without):
+            raise lacking(name)
+
+    norm, was_inside = plain_formula(chosen), any("inside" in step for step in recipe)
+    if chosen and norm and chosen.path != files.path and not was_inside:
+        norm = replace(norm, training=True)  # people freeze a wrapper to save it
+    like = _subclass(files, chosen, training, trust, without) if chosen else None
+    venv = as_model_sees(rebuild(venv, recipe, norm, like, training, without))
+    if was_inside:  # that wrapper had replaced the env's bounds
+        given.setdefault("observation_space", venv.observation_space)
+    device = device or ("auto" if training else "cpu")
+    model = restore_model(files, venv, algorithm, training, device, given, trust=trust)
+
+    wrapper = model.get_vec_normalize_env()
+    attach(model, recipe_of(venv), norm, as_wrapper(norm) if norm and inner else wrapper)
+    if training:
+        vars(model)[RECORD].pop("left_out", None)  # the caller has given each of them
+        if isinstance(model, OffPolicyAlgorithm):
+            _load_replay_buffer(model, files, venv, trust, without)
     return model, venv
 
 
-def _missing_stack(files: AgentFiles, venv: VecEnv, norm: Normalizer | None) -> str:
-    """Advice for a model whose input is several of the env's frames, with no stack on record."""
-    seen, raw = files.about.trace().observation_space, describe_space(venv.observation_space)
-    has_stack = any("n_stack" in step for step in files.wrappers + steps_of(venv))
-    if files.is_complete or has_stack or not (seen and raw and could_feed(raw.shapes, seen)):
-        return ""
-    frames = sum(map(math.prod, seen.shapes.values())) // sum(map(math.prod, raw.shapes.values()))
-    if frames < 2:
-        return ""
-    stack = f"VecFrameStack(venv, n_stack={frames})"
-    advice = f"A zip does not record frame stacking. If the model trained with it, pass {stack}."
-    if not (norm and norm.norm_obs):
-        return advice
-    inside = f"VecFrameStack(VecNormalize(venv), n_stack={frames})"
-    order = inside if norm.fits(raw) else f"VecNormalize({stack})"
-    return f"{advice} load_agent then builds the order that the statistics fit: {order}."
-
-
-def _subclass(files: AgentFiles, training: bool) -> VecNormalize | None:
-    """The saved wrapper itself, where a plain `VecNormalize` would not do the same."""
-    steps = [step for step in files.wrappers if "subclass" in step]
-    if not steps or not (training or "custom" in steps[0]):
+def _subclass(
+    files: AgentFiles, stats: Statistics, training: bool, trust: bool, without: Collection[str]
+) -> VecNormalize | None:
+    """The saved wrapper's class and fields, where a plain `VecNormalize` would not do the same."""
+    step = next((step for step in files.wrappers if "subclass" in step), None)
+    name = step["subclass"] if step else stats.subclass.rpartition(".")[2]
+    if not name or name in without or (step and "custom" not in step and not training):
         return None
-    if not isinstance(files.stats_file, StatsFile):
-        return None
+    subclass_like(name, {})  # a missing class is the first thing to say
+    is_pickle = stats.path and stats.path.suffix not in (".json", ".zip", files.path.suffix)
+    content = stats.path.read_bytes() if stats.path and is_pickle else b""
+    content = content or files.about.pickled("statistics")
     try:
-        wrapper: VecNormalize = pickle.loads(files.stats_file.content)
-    except (ImportError, AttributeError) as error:
-        raise ValueError(
-            f"This agent trained under {steps[0]['subclass']}, a subclass of VecNormalize. "
-            f"Define or import that class first ({error})."
-        ) from None
-    return wrapper
+        saved = unpickle(io.BytesIO(content), trust) if content else {}
+    except ValueError as error:
+        raise ValueError(f"Cannot load the fields of {name}: {error}. Pass trust=True.") from None
+    return subclass_like(name, saved if isinstance(saved, dict) else vars(saved))
 
 
-def _load_replay_buffer(model: OffPolicyAlgorithm, files: AgentFiles, venv: VecEnv) -> None:
-    empty = model.replay_buffer
-    if files.replay_buffer:
+def _load_replay_buffer(
+    model: OffPolicyAlgorithm,
+    files: AgentFiles,
+    venv: VecEnv,
+    trust: bool,
+    without: Collection[str],
+) -> None:
+    path = None
+    if "replay_buffer" not in without:
+        path = files.path.with_name(REPLAY) if files.path.name == MODEL else files.replay_file
+    if not (path and path.is_file()):
+        if isinstance(model.replay_buffer, HerReplayBuffer):
+            warnings.warn(
+                "No replay buffer was loaded, and HER cannot sample from an empty one. Call learn "
+                "with reset_num_timesteps=True, so that learning_starts fills it first.",
+                stacklevel=3,
+            )
+        return
+    try:
         inside = next((step["inside"] for step in files.wrappers if "inside" in step), None)
         if inside and not inner_wrapper(venv):
-            raise ValueError(
-                f"The replay buffer is normalized already. Resume with {inside} in your env."
-            )
-        _fill(model, io.BytesIO(files.replay_buffer), venv)
-    elif path := files.replay_file:
-        try:
-            _fill(model, path, venv)
-        except Exception as error:  # unpickling has no one error, and the model is of use without
-            model.replay_buffer = empty
-            warnings.warn(
-                f"Resuming with an empty replay buffer, not {path}: {error}", stacklevel=3
-            )
-    if model.replay_buffer is empty and isinstance(empty, HerReplayBuffer):
-        warnings.warn(
-            "No replay buffer was loaded, and HER cannot sample from an empty one. Call learn with "
-            "reset_num_timesteps=True, so that learning_starts fills it first.",
-            stacklevel=3,
-        )
-
-
-def _fill(model: OffPolicyAlgorithm, source: Any, venv: VecEnv) -> None:
-    model.load_replay_buffer(source)
-    if model.replay_buffer is not None and model.replay_buffer.n_envs != venv.num_envs:
+            raise ValueError(f"it is normalized already, so your env needs its {inside}")
+        with path.open("rb") as file:
+            buffer = unpickle(file, trust)
+        empty = model.replay_buffer
+        if not isinstance(buffer, ReplayBuffer) or not empty or buffer.obs_shape != empty.obs_shape:
+            raise ValueError("it is no replay buffer of this model's observations")
+        if buffer.n_envs != venv.num_envs:
+            raise ValueError(f"it was filled by {buffer.n_envs} envs, not {venv.num_envs}")
+    except ValueError as error:
         raise ValueError(
-            f"The replay buffer was filled by {model.replay_buffer.n_envs} envs, not "
-            f"{venv.num_envs}. Resume with as many as that."
-        )
+            f'Cannot resume with {path}: {error}. Put that right, or pass without=["replay_buffer"] '
+            "to start with an empty one. If it holds code of your own, pass trust=True."
+        ) from None
+    model.replay_buffer, buffer.device = buffer, model.device
+    if isinstance(buffer, HerReplayBuffer):
+        buffer.set_env(venv)
+        buffer.truncate_last_trajectory()

@@ -1,23 +1,28 @@
-"""`save_agent`: weights and statistics, written as one unit."""
+"""`save_agent`: one zip that is the whole agent, with SB3's usual files beside it."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from helpers.inspection.saved.folder import MODEL, REPLAY, AgentFolder
-from helpers.runtime.files import StrPath, as_path
-from helpers.training.sb3 import pairing
-from helpers.training.sb3.inside import inner_wrapper
-from helpers.training.sb3.private import trained_on_its_env
-from helpers.training.sb3.rebuild import as_vec_env, rebuild, recipe_of, require_spaces
-from helpers.training.sb3.stack import normalizers
-from helpers.training.sb3.stats_file import write_sb3_file
+from helpers.inspection.statistics import Statistics
+from helpers.runtime.files import StrPath
+from helpers.runtime.model_zip import ModelZip
+from helpers.runtime.normalizer import Normalizer
+from helpers.training.agent.folder import Folder, drafting
+from helpers.training.agent.record import SETTINGS, run_of, whole_agent
+from helpers.training.sb3.pairing import choose, plain_formula
+from helpers.training.sb3.private import updates_of
+from helpers.training.sb3.rebuild import copy_with, subclass_like
+from helpers.training.sb3.recipe import Recipe, recipe_of, trained_under
+from helpers.training.sb3.spaces import require_spaces
+from helpers.training.sb3.stack import as_vec_env, normalizers
+from helpers.training.sb3.stats_file import as_wrapper
+
+MODEL, STATS, REPLAY = "model.zip", "vecnormalize.pkl", "replay_buffer.pkl"
 
 
 def save_agent(
@@ -27,75 +32,91 @@ def save_agent(
     *,
     stats: Any = None,
     replay_buffer: bool = False,
-    without_stats: bool = False,
     score: float | None = None,
 ) -> Path:
-    """Save `model.zip` and `vecnormalize.pkl`, which plain SB3 opens, and `agent.json` to tie them.
+    """Save `model.zip`, with its statistics and wrappers inside, and `vecnormalize.pkl` beside it.
 
-    A kill or a full disk leaves the previous pair or the new one, never a mixture. Other files in
-    the folder are left alone. Statistics that are not the model's own are refused.
+    Plain SB3 opens both. A kill or a full disk leaves the previous agent or the new one. Only an
+    earlier step of the same run is replaced: anything else under these names is moved to a
+    subfolder, whose name is printed. Statistics that are missing or not the model's own are refused.
 
-    :param env: the env that holds the statistics. By default, the model's own. Those of
-        Gymnasium's `NormalizeObservation` are merged across the envs, which is exact for one env.
+    :param env: the env that holds the statistics, for a model that has neither just trained nor
+        has them inside. Those of Gymnasium's `NormalizeObservation` are merged across the envs.
     :param stats: a file or a `Normalizer` to save in place of those, or `False` for none.
-    :param replay_buffer: also save an off-policy model's replay buffer, for resuming.
-    :param without_stats: the same as `stats=False`, if the env has none.
+    :param replay_buffer: also save an off-policy model's replay buffer, for resuming. Without it,
+        the buffer of this run's earlier save stays.
     :param score: a mean return to note in `agent.json`.
     :return: the folder.
     """
     if not isinstance(model, BaseAlgorithm):
         raise ValueError(f"save_agent needs an SB3 model first, not {type(model).__name__}.")
-    target = AgentFolder(as_path(folder))
-    venv = model.get_env() if env is None else as_vec_env(env)
-    if venv is not None and env is not None:
-        require_spaces(model, venv, ("observation_space",))
-    if stats is None and not (venv is not None and pairing.normalizer_on(venv)):
-        if without_stats:
-            stats = False
-        elif not trained_on_its_env(model) and target.STATS in target.manifest()["files"]:
-            raise ValueError(
-                f"The agent in {folder} has statistics, and this model has none at hand, so they "
-                "would be lost. Pass env= with its VecNormalize, or without_stats=True."
-            )
-    write_agent(model, target, venv, stats, replay_buffer, score)
+    if replay_buffer and not isinstance(model, OffPolicyAlgorithm):
+        raise ValueError(f"{type(model).__name__} has no replay buffer to save.")
+    target, venv = agent_folder(folder), None if env is None else as_vec_env(env)
+    if venv is not None:
+        require_spaces(model, venv)
+    norm, recipe = plain_formula(choose(model, stats, venv)), recipe_for(model, venv)
+    wrapper = wrapper_for(model, venv, recipe, norm)
+    facts = {
+        "algorithm": type(model).__name__,
+        "run": run_of(model),
+        "steps": int(model.num_timesteps),
+        "updates": updates_of(model),
+        "score": None if score is None else float(score),
+        "wrappers": recipe,
+    }
+    target.path.mkdir(parents=True, exist_ok=True)
+    with FileLock(target.path / ".agent-lock"), drafting(target.path / ".agent-draft") as draft:
+        whole_agent(model, recipe, norm, wrapper).save(draft / MODEL)
+        ModelZip.read(draft / MODEL)  # never replace an agent by one that cannot be read
+        if wrapper:
+            wrapper.save(str(draft / STATS))
+        if replay_buffer and isinstance(model, OffPolicyAlgorithm):
+            model.save_replay_buffer(draft / REPLAY)
+        _replace(target, draft, facts)
     return target.path
 
 
-def write_agent(
-    model: BaseAlgorithm,
-    target: AgentFolder,
-    venv: VecEnv | None,
-    stats: Any = None,
-    replay_buffer: bool = False,
-    score: float | None = None,
-    keep_better: bool = False,
-) -> bool:
-    """Judge the pair and write it. Returns `False` if `keep_better` kept the folder's own agent."""
-    norm, verdict = pairing.choose_with_verdict(model, stats, venv)
-    writers: dict[str, Callable[[Path], Any]] = {MODEL: model.save}
-    if norm and venv is not None and stats is None and not inner_wrapper(venv):
-        wrapper = normalizers(venv)[0]  # its own pickle keeps its class and its last observation
-        writers[target.STATS] = lambda path: wrapper.save(str(path))
-    elif norm:
-        writers[target.STATS] = partial(write_sb3_file, norm)
-        if venv is not None and not pairing.statistics_on(venv):
-            venv = rebuild(venv, [], norm, training=False)  # to record where they belong
-    if replay_buffer:
-        if not isinstance(model, OffPolicyAlgorithm):
-            raise ValueError(f"{type(model).__name__} has no replay buffer to save.")
-        writers[REPLAY] = model.save_replay_buffer
-    facts = {
-        "algorithm": type(model).__name__,
-        "steps": int(model.num_timesteps),
-        "score": None if score is None else float(score),
-        "verdict": verdict.answer,
-        "wrappers": [] if venv is None else recipe_of(venv),
-    }
-    target.path.mkdir(parents=True, exist_ok=True)
-    with FileLock(target.lock):
-        best = target.manifest().get("score")
-        if keep_better and score is not None and isinstance(best, int | float) and best > score:
-            return False
-        target.check_writable(writers)
-        target.write(writers, facts)
-    return True
+def agent_folder(path: StrPath) -> Folder:
+    """The folder of `save_agent` at `path`."""
+    return Folder(path, "agent.json", "vecenv-book/agent")
+
+
+def recipe_for(model: BaseAlgorithm, venv: VecEnv | None) -> Recipe:
+    """The wrappers that the model trained under or, where it knows of none, those of `venv`."""
+    return trained_under(model) or ([] if venv is None else recipe_of(venv))
+
+
+def wrapper_for(
+    model: BaseAlgorithm, venv: VecEnv | None, recipe: Recipe, norm: Normalizer | None
+) -> VecNormalize | None:
+    """The `VecNormalize` that holds `norm`: one at hand if it does, or else a new one of its class."""
+    if norm is None:
+        return None
+    subclass = next((step["subclass"] for step in recipe if "subclass" in step), None)
+    live = [each for env in (model.get_env(), venv) if env for each in normalizers(env)]
+    live = [each for each in live if type(each).__name__ == (subclass or "VecNormalize")]
+    for wrapper in live:
+        held = Statistics.of(wrapper)
+        is_same = held.count == norm.count and not held.distance(norm)
+        if is_same and all(getattr(held, name) == getattr(norm, name) for name in SETTINGS):
+            return wrapper
+    if subclass is None:
+        return as_wrapper(norm)
+    like = live[0] if live else subclass_like(subclass, vars(model).get("statistics", {}))
+    return copy_with(like, vars(as_wrapper(norm)))
+
+
+def _replace(target: Folder, draft: Path, facts: dict[str, Any]) -> None:
+    """Commit the draft, after setting aside whatever it would destroy that is not its own past."""
+    old, has_buffer = target.manifest(), (draft / REPLAY).exists()
+    is_same_run = old.get("run") == facts["run"]
+    keeps_buffer = is_same_run and not has_buffer
+    kept = {name: old["files"][name] for name in old["files"] if keeps_buffer and name == REPLAY}
+    target.seal(draft, facts, kept)
+    names = [MODEL, STATS, target.manifest_name]
+    is_past = is_same_run and old["updates"] <= facts["updates"]
+    if target.foreign([*names, REPLAY] if has_buffer else names) or (old["files"] and not is_past):
+        aside = target.set_aside(names if keeps_buffer else [*names, REPLAY])
+        print(f"{target.path} held other work, which is now in {aside}")
+    target.commit(draft, [STATS])

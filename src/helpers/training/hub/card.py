@@ -1,113 +1,119 @@
 """The model card. Names that come from the user are written as text, never as markup or code."""
 
+import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import yaml
+from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
-from helpers.inspection.saved.folder import JSON_STATS, HubFolder
+from helpers.runtime.model_zip import ModelZip
 from helpers.runtime.policy import Policy
-from helpers.training.hub.recreating import EnvFacts
-from helpers.training.sb3.rebuild import as_code, steps_of
-from helpers.training.sb3.stack import normalizers
+from helpers.training.hub.recreating import PublicEnv
+from helpers.training.sb3.recipe import normalizes, recipe_of
 
-STATS = HubFolder.STATS
+STATS, JSON_STATS = "vec_normalize.pkl", "normalizer.json"
+_FILES = {
+    STATS: "Its `VecNormalize`, frozen and with raw rewards. Also pickle",
+    JSON_STATS: "The same statistics as JSON",
+    "policy.npz": "Raw observation in, action out, for `Policy` of the vecenv-book package. No pickle",
+    "policy.onnx": "Raw observation in, action out, for ONNX Runtime. No pickle",
+    "config.yml": "With `args.yml` and `env_kwargs.yml`, how RL Zoo's `enjoy` builds the env",
+}
 
 
 @dataclass(frozen=True)
 class Facts:
     """What the card says."""
 
-    algorithm: type[BaseAlgorithm]
+    model: BaseAlgorithm
     model_file: str
-    env: EnvFacts
+    written: ModelZip
+    env: PublicEnv
+    is_rebuilt: bool
+    """Whether the env that `env` describes gave the same returns."""
     venv: VecEnv
     seed: int
     returns: list[float]
-    steps: int
-    uses_her: bool
-    export: str
     why_no_export: str
 
+    @property
+    def uses_her(self) -> bool:
+        """Whether the model has HER's buffer, which cannot be loaded without an env."""
+        return isinstance(vars(self.model).get("replay_buffer"), HerReplayBuffer)
 
-def write_card(facts: Facts, folder: Path, zoo_algo: str | None) -> None:
-    """Write `README.md`, with the metadata that the Hub reads.
 
-    :param zoo_algo: RL Zoo's name for the algorithm, if its files were written.
-    """
-    name, env = facts.algorithm.__name__, _text(facts.env.id)
-    score = f"{np.mean(facts.returns):.2f} +/- {np.std(facts.returns):.2f}"
-    result = {
-        "task": {"type": "reinforcement-learning", "name": "reinforcement-learning"},
-        "dataset": {"name": facts.env.id, "type": facts.env.slug},
-        "metrics": [
-            {"type": "mean_reward", "value": score, "name": "mean_reward", "verified": False}
-        ],
+def write_card(facts: Facts, folder: Path) -> None:
+    """Write `results.json`, and `README.md` with the metadata that the Hub reads."""
+    name, library = type(facts.model).__name__, type(facts.model).__module__.partition(".")[0]
+    mean, std = float(np.mean(facts.returns)), float(np.std(facts.returns))
+    results = {"mean_reward": mean, "std_reward": std, "is_deterministic": True}
+    results["n_eval_episodes"] = len(facts.returns)
+    (folder / "results.json").write_text(json.dumps(results) + "\n", encoding="utf-8")
+
+    score, task = f"{mean:.2f} +/- {std:.2f}", "reinforcement-learning"
+    metric = {"type": "mean_reward", "value": score, "name": "mean_reward", "verified": False}
+    dataset = {"name": facts.env.id, "type": facts.env.slug}
+    result = {"task": {"type": task, "name": task}, "dataset": dataset, "metrics": [metric]}
+    metadata = {
+        "library_name": "stable-baselines3",
+        "tags": [facts.env.id, f"deep-{task}", task, "stable-baselines3"],
+        "model-index": [{"name": name, "results": [result]}],
     }
-    tags = [
-        facts.env.id,
-        "deep-reinforcement-learning",
-        "reinforcement-learning",
-        "stable-baselines3",
-    ]
-    metadata: dict[str, object] = {"library_name": "stable-baselines3", "tags": tags}
-    metadata["model-index"] = [{"name": name, "results": [result]}]
     used = ["stable-baselines3", "gymnasium", "torch", "numpy"]
-    used += {"sbx": ["sbx-rl", "jax"], "sb3_contrib": ["sb3-contrib"]}.get(_library(facts), [])
-    libraries = ", ".join(f"{each} {version(each)}" for each in used)
+    used += {"sbx": ["sbx-rl", "jax"], "sb3_contrib": ["sb3-contrib"]}.get(library, [])
     files = {facts.model_file: "The model. It is pickle: load it only if you trust its author"}
-    if normalizers(facts.venv):
-        files[STATS] = "Its `VecNormalize`, frozen and with raw rewards. Also pickle"
-        files[JSON_STATS] = "The same statistics as JSON"
-    if facts.export:
-        runner = (
-            "`Policy` from the vecenv-book package" if "npz" in facts.export else "ONNX Runtime"
-        )
-        files[facts.export] = f"Raw observation in, action out, for {runner}. No pickle"
-    if zoo_algo:
-        files["config.yml"] = (
-            "With `args.yml` and `env_kwargs.yml`, how RL Zoo's `enjoy` builds the env"
-        )
+    files |= {file: holds for file, holds in _FILES.items() if (folder / file).exists()}
+    rows = "".join(f"\n| `{file}` | {holds} |" for file, holds in files.items())
     parts = [
         f"---\n{yaml.safe_dump(metadata, sort_keys=False)}---",
-        f"# {name} on {env}",
+        f"# {name} on {_text(facts.env.id)}",
         f"Mean return: **{score}** over {len(facts.returns)} episodes with deterministic actions, "
-        f"measured by loading the files in this folder. Trained for {facts.steps:,} steps.",
-        "The agent trained under `VecNormalize`, so load the statistics with the weights."
-        if normalizers(facts.venv)
+        f"measured by loading the files in this folder. Trained for {facts.model.num_timesteps:,} "
+        "steps.",
+        "The agent trained under `VecNormalize`, so load the statistics with the weights. The zip "
+        "holds them too, as `model.statistics`."
+        if STATS in files
         else "The agent takes the env's observations without normalization.",
         "## Load it",
-        f"Download this repository, and run this in its folder.{_about_make_env(facts.env)}",
-        f"```python\n{_snippet(facts)}\n```",
-        "## Files",
-        "\n".join(
-            ["| File | Holds |", "|---|---|", *(f"| `{k}` | {v} |" for k, v in files.items())]
-        ),
+        " ".join(_what_to_supply(facts)),
+        f"```python\n{_snippet(facts, name, library)}\n```",
+        f"## Files\n\n| File | Holds |\n|---|---|{rows}",
         _about_export(facts, folder),
-        f"Saved with {libraries}.",
+        f"Saved with {', '.join(f'{each} {version(each)}' for each in used)}.",
     ]
     (folder / "README.md").write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
 
 
-def _about_make_env(env: EnvFacts) -> str:
-    if env.make:
-        return ""
-    wrappers = ", then ".join(_text(path) for path, _ in env.wrappers)
-    wrapped = f", wrapped in {wrappers}" if wrappers else ""
-    return f" First define `make_env`, a function that makes one env{wrapped}."
+def _what_to_supply(facts: Facts) -> Iterable[str]:
+    env, left_out = facts.env, facts.written.record["left_out"]
+    yield "Download this repository, and run this in its folder."
+    if not facts.is_rebuilt:
+        yield "The env that gave this score cannot be rebuilt from these files."
+    if env.withheld:
+        yield f"These of its arguments are not published: {_text(', '.join(env.withheld))}."
+    if env.wrappers or not facts.is_rebuilt:
+        arguments = f" with {_text(repr(env.kwargs))}" if env.kwargs else ""
+        wrapped = "".join(
+            f", wrapped in {_text(f'{path} {kw or str()}')}" for path, kw in env.wrappers
+        )
+        yield f"First define `make_env`, a function that makes one env{arguments}{wrapped}."
+    if code := facts.written.code:
+        yield f"The model needs code from outside SB3: {_text(', '.join(code.values()))}."
+    if left_out:
+        yield f"To train on, set {_text(', '.join(left_out))}: SB3's defaults stand in for the author's."
 
 
 def _about_export(facts: Facts, folder: Path) -> str:
-    if not facts.export:
-        return f"There is no export. {_text(facts.why_no_export)}"
-    if facts.export != "policy.npz":
-        return ""
-    policy = Policy.load(folder / facts.export)
+    if not (folder / "policy.npz").exists():
+        return facts.why_no_export and f"There is no export. {_text(facts.why_no_export)}"
+    policy = Policy.load(folder / "policy.npz")
     call = "policy(obs, action_masks=mask)" if policy.masked else "policy(obs)"
     text = f'With NumPy alone: `policy = Policy.load("policy.npz")`, then `action = {call}`.'
     if policy.recurrent or policy.n_stack > 1:
@@ -115,35 +121,35 @@ def _about_export(facts: Facts, folder: Path) -> str:
     return text
 
 
-def _library(facts: Facts) -> str:
-    return facts.algorithm.__module__.partition(".")[0]
-
-
-def _snippet(facts: Facts) -> str:
-    name, library, make = facts.algorithm.__name__, _library(facts), facts.env.make or "make_env"
-    # Monitors change no action, and make_vec_env adds its own.
-    steps = [step for step in steps_of(facts.venv) if "passive" not in step]
-    lines = [f"env = make_vec_env({make}, n_envs={facts.venv.num_envs}, seed={facts.seed})"]
-    lines += as_code(steps, [f'env = VecNormalize.load("{STATS}", env)'])
-    wrappers = set(re.findall(r"^env = (Vec\w+)", "\n".join(lines), re.MULTILINE))
+def _snippet(facts: Facts, name: str, library: str) -> str:
+    make = repr(facts.env.id) + (f", env_kwargs={facts.env.kwargs!r}" if facts.env.kwargs else "")
+    make = make if facts.is_rebuilt and not facts.env.wrappers else "make_env"
     scorer = "sb3_contrib.common.maskable" if name == "MaskablePPO" else "stable_baselines3.common"
-    imports = [
+    lines = [
         f"from {library} import {name}",
+        "from stable_baselines3.common import vec_env",
         "from stable_baselines3.common.env_util import make_vec_env",
         f"from {scorer}.evaluation import evaluate_policy",
+        "",
+        f"env = make_vec_env({make}, n_envs={facts.venv.num_envs}, seed={facts.seed})",
     ]
-    if wrappers:
-        imports.append(
-            f"from stable_baselines3.common.vec_env import {', '.join(sorted(wrappers))}"
-        )
-    # HER cannot load without an env, and loading onto one would seed it anew.
-    onto = ', env, custom_objects={"seed": None}' if facts.uses_her else ""
+    for step in recipe_of(facts.venv):
+        if normalizes(step) and "inside" not in step:
+            lines.append(f'env = vec_env.VecNormalize.load("{STATS}", env)')
+        elif "n_stack" in step:
+            options = f"n_stack={step['n_stack']}, channels_order={step['channels_order']!r}"
+            lines.append(f"env = vec_env.VecFrameStack(env, {options})")
+        elif step == {"name": "VecTransposeImage"}:
+            lines.append("env = vec_env.VecTransposeImage(env)")
+        else:
+            lines.append(f"# Add the author's wrapper here: {step.get('inside', step['name'])!r}")
+    onto = ", env, seed=None" if facts.uses_her else ""  # with its seed, it would reseed the env
     lines += [
         f'model = {name}.load("{facts.model_file}"{onto}, device="cpu")',
         f"mean, std = evaluate_policy(model, env, n_eval_episodes={len(facts.returns)})",
         'print(f"{mean:.2f} +/- {std:.2f}")',
     ]
-    return "\n".join([*imports, "", *lines])
+    return "\n".join(lines)
 
 
 def _text(value: str) -> str:

@@ -1,34 +1,30 @@
-"""What someone who downloads an agent must write to get the same class of model and the same env."""
+"""What someone who downloads an agent must write to get the same env."""
 
 import ast
-import pickle
+import pkgutil
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
-from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+import numpy as np
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv
 
-from helpers.training.sb3.probe import Probe
-from helpers.training.sb3.stack import local_envs
-
-
-def library_class(model: BaseAlgorithm) -> type[BaseAlgorithm]:
-    """The model's class, or for a user's subclass the library class that it extends."""
-    libraries = ("stable_baselines3.", "sb3_contrib.", "sbx.")
-    return next(cls for cls in type(model).__mro__ if cls.__module__.startswith(libraries))
+from helpers.training.sb3.stack import env_wrappers, local_envs
 
 
-@dataclass(frozen=True)
-class EnvFacts:
-    """How to make one env."""
+@dataclass
+class PublicEnv:
+    """What is published of an env."""
 
     id: str
-    kwargs: dict[str, Any] | None = None
-    """The arguments of `gym.make`, or `None` if the id and plain values are not enough."""
+    kwargs: dict[str, Any] = field(default_factory=dict)
     wrappers: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
-    """Each Gymnasium wrapper's dotted path and known arguments, innermost first."""
+    """Each Gymnasium wrapper's dotted path and arguments, innermost first."""
+    withheld: list[str] = field(default_factory=list)
+    """The names of the arguments whose values are not published."""
 
     @property
     def slug(self) -> str:
@@ -36,53 +32,45 @@ class EnvFacts:
         name = self.id.partition(":")[2] if self.id.count(":") == 1 else self.id
         return re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII)[:80].strip("-.") or "custom-env"
 
-    @property
-    def make(self) -> str | None:
-        """The arguments of `make_vec_env`, or `None` if the reader must supply a function."""
-        if self.kwargs is None or self.wrappers:
-            return None
-        return f"{self.id!r}, env_kwargs={self.kwargs!r}" if self.kwargs else repr(self.id)
+    def make(self) -> gym.Env[Any, Any]:
+        """The env, as RL Zoo would make it from these facts."""
+        if self.withheld or self.id.rpartition(":")[2] not in gym.registry:
+            raise ValueError(f"{self.id} cannot be made from what is published.")
+        env: gym.Env[Any, Any] = Monitor(gym.make(self.id, **self.kwargs))
+        for path, kwargs in self.wrappers:
+            env = pkgutil.resolve_name(path)(env, **kwargs)
+        return env
+
+    def publish(self, arguments: dict[str, Any], include: set[str]) -> dict[str, Any]:
+        """The arguments that the caller has named and that are literals. The rest are withheld."""
+        public = {}
+        for name in sorted(arguments.keys() & include):
+            value = arguments[name]
+            with suppress(ValueError, SyntaxError):
+                plain = value.item() if isinstance(value, np.generic) else value
+                public[name] = ast.literal_eval(repr(plain))
+        self.withheld += sorted(arguments.keys() - public.keys())
+        return public
 
 
-def recreate(base: VecEnv) -> EnvFacts:
-    """Read the first env's spec."""
-    try:
-        spec = base.get_attr("spec", 0)[0] if _is_safe_to_ask(base) else None
-    except AttributeError:
-        spec = None
-    if spec is None:
-        envs = local_envs(base)
-        return EnvFacts(type(envs[0].unwrapped).__name__ if envs else "custom-env")
-    added = [each for each in spec.additional_wrappers if each.name != "Monitor"]
-    if atari := [each for each in added if each.name == "AtariWrapper"]:  # it lists its parts too
-        added = [
-            each for each in added if ".atari_wrappers:" not in each.entry_point or each in atari
-        ]
-    wrappers = [
-        (each.entry_point.replace(":", "."), each.kwargs if _is_plain(each.kwargs or None) else {})
-        for each in added
-    ]
-    if not (known := gym.registry.get(spec.id)):
-        return EnvFacts(spec.id, None, wrappers)
-    kwargs = {k: v for k, v in spec.kwargs.items() if k != "render_mode"}
-    kwargs = {k: v for k, v in kwargs.items() if repr(v) != repr(known.kwargs.get(k))}
-    if spec.max_episode_steps != known.max_episode_steps:
-        kwargs["max_episode_steps"] = spec.max_episode_steps or -1
-    return EnvFacts(spec.id, kwargs if _is_plain(kwargs) else None, wrappers)
-
-
-def _is_plain(arguments: dict[str, Any] | None) -> bool:
-    """Whether the arguments can be written as literals."""
-    try:
-        return isinstance(ast.literal_eval(repr(arguments)), dict)
-    except (ValueError, SyntaxError):
-        return False
-
-
-def _is_safe_to_ask(base: VecEnv) -> bool:
-    """A spec that cannot be pickled would end the worker that was asked for it."""
-    return isinstance(base, DummyVecEnv) or all(Probe(base).ask(_spec_pickles) or [False])
-
-
-def _spec_pickles(env: gym.Env[Any, Any]) -> bool:
-    return bool(pickle.dumps(env.spec))
+def recreate(venv: VecEnv, env_id: str | None, include: set[str]) -> PublicEnv:
+    """Read the first env's spec. A worker tells only its id, since a spec may not pickle."""
+    envs = local_envs(venv)
+    if not envs or not (spec := envs[0].spec):
+        name = type(envs[0].unwrapped).__name__ if envs else "custom-env"
+        known = [each for each in env_wrappers(venv) if each in gym.registry]
+        return PublicEnv(str(env_id or (known[0] if known else name)))
+    env, usual = PublicEnv(str(env_id or spec.id)), gym.registry.get(spec.id, spec)
+    changed = {k: v for k, v in spec.kwargs.items() if repr(v) != repr(usual.kwargs.get(k))}
+    env.kwargs = env.publish({k: v for k, v in changed.items() if k != "render_mode"}, include)
+    if spec.max_episode_steps != usual.max_episode_steps:
+        env.kwargs["max_episode_steps"] = int(spec.max_episode_steps or -1)
+    is_atari = any(each.name == "AtariWrapper" for each in spec.additional_wrappers)
+    for each in spec.additional_wrappers:
+        is_part = (
+            is_atari and ".atari_wrappers:" in each.entry_point and each.name != "AtariWrapper"
+        )
+        if each.name != "Monitor" and not is_part:
+            path = each.entry_point.replace(":", ".")
+            env.wrappers.append((path, env.publish(each.kwargs or {}, include)))
+    return env

@@ -2,53 +2,42 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers.utils import RunningMeanStd
 from stable_baselines3.common.vec_env import VecEnv
 
-from helpers.inspection.rules.evidence import Statistics
-from helpers.inspection.rules.soundness import ENOUGH_ROWS
-from helpers.inspection.rules.verdict import SAME_STATISTICS
+from helpers.inspection.statistics import SAME_STATISTICS, Statistics
 from helpers.runtime.moments import Moments
 from helpers.runtime.normalizer import Normalizer
 from helpers.runtime.wrapper import NORMALIZING_WRAPPERS
-from helpers.training.sb3.probe import Probe
-from helpers.training.sb3.stack import layers
+from helpers.training.sb3.stack import is_wrapped, layers
 
 FROZEN, GYMNASIUM = "FrozenNormalize", "NormalizeObservation"
-FAR_APART = 1.0  # standard deviations between an env's statistics and the merged ones
+_FAR_APART = 1.0  # standard deviations between an env's statistics and the merged ones
+_ENOUGH_ROWS = 100  # with fewer, envs that are alike can be that far apart
 
 
 def inner_wrapper(venv: VecEnv) -> str | None:
     """The name of the wrapper that normalizes inside each env of `venv`, if there is one."""
-    probe = Probe(layers(venv)[-1])
-    return next((cls.__name__ for cls in NORMALIZING_WRAPPERS if probe.is_wrapped(cls)), None)
+    return next((cls.__name__ for cls in NORMALIZING_WRAPPERS if is_wrapped(venv, cls)), None)
 
 
 def inner_statistics(venv: VecEnv) -> Normalizer | None:
     """The inner wrappers' statistics as one. `None` if each env was given its own on purpose."""
-    name, base = inner_wrapper(venv), layers(venv)[-1]
-    if name is None or not all(base.env_is_wrapped(_class(name))):
+    base = layers(venv)[-1]
+    cls = next((cls for cls in NORMALIZING_WRAPPERS if is_wrapped(venv, cls)), None)
+    if cls is None or not all(base.env_is_wrapped(cls)):
         return None
-    if name == FROZEN:
+    if cls.__name__ == FROZEN:
         parts = base.get_attr("norm")
-        is_shared = all(_distance(part, parts[0]) < SAME_STATISTICS for part in parts)
+        is_shared = _farthest(parts, parts[0]) < SAME_STATISTICS
         return replace(parts[0], norm_reward=False, training=False) if is_shared else None
     epsilon = base.get_attr("epsilon", 0)[0]
-    parts = [
-        Normalizer(
-            {None: Moments(rms.mean, rms.var, rms.count)}, np.inf, epsilon, norm_reward=False
-        )
-        for rms in base.get_attr("obs_rms")
-    ]
+    moments = [Moments(rms.mean, rms.var, rms.count) for rms in base.get_attr("obs_rms")]
+    parts = [Normalizer({None: each}, np.inf, epsilon, norm_reward=False) for each in moments]
     merged = Normalizer.merge(parts)
-    if (
-        merged.count >= ENOUGH_ROWS * len(parts)
-        and max(_distance(p, merged) for p in parts) > FAR_APART
-    ):
+    if merged.count >= _ENOUGH_ROWS * len(parts) and _farthest(parts, merged) > _FAR_APART:
         warnings.warn(
             f"The envs' {GYMNASIUM} wrappers hold very different statistics, so the merged ones "
             "stand in badly for each. Train under one VecNormalize.",
@@ -58,12 +47,13 @@ def inner_statistics(venv: VecEnv) -> Normalizer | None:
 
 
 def put_inside(venv: VecEnv, norm: Normalizer, training: bool) -> None:
-    """Give the inner wrappers these statistics. A `FrozenNormalize` keeps those that it was given."""
+    """Give the inner wrappers these statistics. A `FrozenNormalize` must have them already."""
     base = layers(venv)[-1]
     if inner_wrapper(venv) == FROZEN:
-        if any(_distance(own, norm) > SAME_STATISTICS for own in base.get_attr("norm")):
-            warnings.warn(
-                f"This env's {FROZEN} has other statistics than in training.", stacklevel=3
+        if _farthest(base.get_attr("norm"), norm) > SAME_STATISTICS:
+            raise ValueError(
+                f"This env's {FROZEN} has other statistics than in training. Pass the env without "
+                "it, or pass its Normalizer to load_agent as stats=."
             )
         return
     for index in range(base.num_envs):
@@ -74,34 +64,5 @@ def put_inside(venv: VecEnv, norm: Normalizer, training: bool) -> None:
     base.env_method("set_wrapper_attr", "update_running_mean", training)
 
 
-def inner_steps(venv: VecEnv) -> list[dict[str, Any]]:
-    """The record of the inner normalizer, and of what a `VecNormalize` in its place would miss."""
-    if not (name := inner_wrapper(venv)):
-        return []
-    if inner_statistics(venv) is None:
-        return [{"name": name, "custom": True, "in_env": True}]
-    steps: list[dict[str, Any]] = [{"name": "VecNormalize", "inside": name}]
-    if later := next(filter(None, Probe(layers(venv)[-1]).ask(_changes_afterwards)), None):
-        later = later if isinstance(later, str) else "ObservationWrapper"  # a worker says only yes
-        steps.append({"name": later, "custom": True, "in_env": True})
-    return steps
-
-
-def _changes_afterwards(env: gym.Env[Any, Any]) -> str | None:
-    """The name of a wrapper that changes observations after they were normalized."""
-    while isinstance(env, gym.Wrapper) and not isinstance(env, NORMALIZING_WRAPPERS):
-        if (
-            isinstance(env, gym.ObservationWrapper)
-            or env.observation_space != env.env.observation_space
-        ):
-            return type(env).__name__
-        env = env.env
-    return None
-
-
-def _class(name: str) -> type[Any]:
-    return next(cls for cls in NORMALIZING_WRAPPERS if cls.__name__ == name)
-
-
-def _distance(first: Normalizer, second: Normalizer) -> float:
-    return Statistics.of(first).distance(Statistics.of(second))
+def _farthest(parts: list[Normalizer], norm: Normalizer) -> float:
+    return max(Statistics.of(part).distance(norm) for part in parts)

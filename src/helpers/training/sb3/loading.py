@@ -11,7 +11,7 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
-from helpers.inspection.locate import AgentFiles
+from helpers.inspection.agent_files import AgentFiles
 from helpers.runtime.extras import needs_extra
 from helpers.training.sb3.settings import LeftOut, for_training, read_settings
 from helpers.training.sb3.shared_layers import unshare

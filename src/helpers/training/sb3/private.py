@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -12,6 +13,19 @@ from helpers.runtime.spaces import describe_space
 def force_reset(model: BaseAlgorithm) -> None:
     """Make the next `learn` reset the env, as `set_env` does."""
     model._last_obs = None
+
+
+def restart_episodes(model: BaseAlgorithm) -> None:
+    """Reset a model's env after it was stepped for something else, leaving its statistics alone."""
+    if model.env is None or model._last_obs is None:
+        return
+    if wrapper := model.get_vec_normalize_env():
+        was_training, wrapper.training = wrapper.training, False
+    vars(model).update(
+        _last_obs=model.env.reset(), _last_episode_starts=np.ones(model.n_envs, bool)
+    )
+    if wrapper:
+        wrapper.training, model._last_original_obs = was_training, wrapper.get_original_obs()
 
 
 def as_model_sees(venv: VecEnv) -> VecEnv:
@@ -45,3 +59,8 @@ def last_observations(model: BaseAlgorithm) -> tuple[Any, Any]:
     Either can be `None`. Loading onto an env clears the first.
     """
     return model._last_obs, model._last_original_obs
+
+
+def updates_of(model: BaseAlgorithm) -> int:
+    """How often the model was updated. Unlike its steps, `learn` never resets that."""
+    return int(model._n_updates)

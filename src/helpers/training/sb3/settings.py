@@ -9,8 +9,7 @@ from typing import Any
 
 from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 
-from helpers.inspection.locate import AgentFiles
-from helpers.runtime.staleness import record_of
+from helpers.inspection.agent_files import AgentFiles
 from helpers.training.sb3.unpickling import unpickle
 
 FOR_PLAYING = {
@@ -70,7 +69,7 @@ def _read(files: AgentFiles, name: str, given: dict[str, Any], training: bool, t
     about, argument = files.about, name.removesuffix("_schedule")
     if name in SCHEDULES and argument in given:
         return FloatSchedule(given[argument])
-    if training and name in record_of(about.data.get).get("left_out", ()):
+    if training and name in about.record.get("left_out", ()):
         raise ValueError("it was a function, and the package has only its first value")
     if not (pickled := about.pickled(name)):
         return about.data[name]

@@ -9,6 +9,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from helpers.runtime.spaces import Space, describe_space
 from helpers.training.sb3.private import as_model_sees
 
+AS_IN_TRAINING = "Pass the env of training, with its wrappers: a plain zip records no VecFrameStack"
 SPACES = ("observation_space", "action_space")
 
 
@@ -23,7 +24,7 @@ def require_space(name: str, saved: Space | None, venv: VecEnv, bounds: bool) ->
     given = describe_space(getattr(venv, name))
     if saved is None or (given and saved.matches(given, bounds)):
         return
-    way_out = "The weights cannot fit it. Pass the env of training, with its wrappers"
+    way_out = AS_IN_TRAINING
     if given and saved.matches(given, bounds=False):
         way_out = (
             "Only the bounds differ. If the values mean what they did, pass "
@@ -31,7 +32,7 @@ def require_space(name: str, saved: Space | None, venv: VecEnv, bounds: bool) ->
         )
     where = ""
     if given and saved.kind == given.kind == "Dict":
-        for key in saved.parts | given.parts:
+        for key in (*saved.parts, *given.parts):
             ours, theirs = saved.parts.get(key), given.parts.get(key)
             if not (ours and theirs and ours.matches(theirs, bounds)):
                 where, saved, given = f" under the key {key!r}", ours, theirs

@@ -1,20 +1,26 @@
-"""Read a stack of VecEnv wrappers without stepping it or talking to its workers."""
+"""Read a stack of wrappers without stepping it, and without a request that could end a worker."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
-from stable_baselines3.common.vec_env import (
-    VecCheckNan,
-    VecEnv,
-    VecEnvWrapper,
-    VecMonitor,
-    VecNormalize,
-    VecVideoRecorder,
-)
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecNormalize
 
-PASSIVE_WRAPPERS = (VecMonitor, VecCheckNan, VecVideoRecorder)
-"""SB3's wrappers that change neither observations nor actions."""
+from helpers.runtime.wrapper import refuse_vector_env
+
+
+def as_vec_env(env: Any) -> VecEnv:
+    """A VecEnv as it is, or a Gymnasium env inside a monitor and a `DummyVecEnv`."""
+    if isinstance(env, VecEnv):
+        return env
+    refuse_vector_env(env)
+    if not isinstance(env, gym.Env):
+        raise ValueError(f"Expected a VecEnv or a Gymnasium env, not {type(env).__name__}.")
+    venv = DummyVecEnv([lambda: env])
+    return venv if is_wrapped(venv, Monitor) else DummyVecEnv([lambda: Monitor(env)])
 
 
 def layers(venv: VecEnv) -> list[VecEnv]:
@@ -36,6 +42,17 @@ def describe(venv: VecEnv) -> str:
     return "(".join(names) + ")" * (len(names) - 1)
 
 
+def is_wrapped(venv: VecEnv, wrapper: type[Any]) -> bool:
+    """Whether any env is known to have this Gymnasium wrapper."""
+    return any(_ask(venv, "env_is_wrapped", wrapper))
+
+
+def env_wrappers(venv: VecEnv) -> list[str]:
+    """The names of the first env's wrappers, class and id, in turn. Empty if it cannot be asked."""
+    texts = _ask(venv, "env_method", "__str__")  # such as <Monitor<TimeLimit<CartPoleEnv ...
+    return re.findall(r"<([^<> ]+)", str(texts[0])) if texts else []
+
+
 def local_envs(venv: VecEnv) -> list[gym.Env[Any, Any]]:
     """The envs that the base VecEnv lists as `DummyVecEnv` does. A user's `envs` may be anything."""
     envs = vars(layers(venv)[-1]).get("envs")
@@ -52,3 +69,11 @@ def _simulators(venv: VecEnv) -> set[int]:
     envs: list[Any] = local_envs(base)
     envs += [each for each in vars(base).values() if isinstance(each, gym.vector.VectorEnv)]
     return {id(base), *(id(env.unwrapped) for env in envs)}
+
+
+def _ask(venv: VecEnv, method: str, argument: Any) -> list[Any]:
+    base = layers(venv)[-1]
+    if not (vars(base).get("closed") or vars(base).get("waiting")):
+        with suppress(Exception):  # a worker has died, or a simulator's VecEnv lacks the method
+            return list(getattr(base, method)(argument))
+    return []

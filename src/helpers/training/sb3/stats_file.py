@@ -1,18 +1,23 @@
-"""Write statistics as the pickle that `VecNormalize.load` reads, with no env at hand."""
+"""Make the `VecNormalize` that SB3 pickles, with no env at hand."""
 
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from helpers.runtime.normalizer import Normalizer
-from helpers.training.sb3.rebuild import to_gymnasium
+from helpers.training.sb3.spaces import SPACES, to_gymnasium
 
 
 def write_sb3_file(norm: Normalizer, path: Path) -> None:
-    """Write `norm`, with its flags as they are."""
+    """Write `norm` as the pickle that `VecNormalize.load` reads."""
+    as_wrapper(norm).save(str(path))
+
+
+def as_wrapper(norm: Normalizer) -> VecNormalize:
+    """`norm` around a stand-in env, with its flags as they are."""
     stand_in: gym.Env[Any, Any] = gym.Env()
     boxes: dict[Any, Any] = {k: gym.spaces.Box(-np.inf, np.inf, s) for k, s in norm.shapes.items()}
     stand_in.observation_space = (
@@ -23,10 +28,10 @@ def write_sb3_file(norm: Normalizer, path: Path) -> None:
     stand_in.action_space = (
         to_gymnasium(norm.action_space) if norm.action_space else gym.spaces.Discrete(1)
     )
-    wrapper = norm.wrap(DummyVecEnv([lambda: stand_in]), training=True)
+    wrapper: VecNormalize = norm.wrap(DummyVecEnv([lambda: stand_in]), training=True)
     wrapper.training = norm.training
     # A wrapper that lacks a space takes it from the env that it is loaded onto.
-    for name in ("observation_space", "action_space"):
+    for name in SPACES:
         if getattr(norm, name) is None:
             delattr(wrapper, name)
-    wrapper.save(str(path))
+    return wrapper

@@ -79,10 +79,11 @@ def unpickle(file: IO[bytes], trust: bool = False) -> Any:
         raise ValueError(f"it cannot be unpickled ({type(error).__name__}: {error})") from None
 
 
-def subclasses(base: type) -> Iterator[type]:
+def subclasses(base: type) -> Iterator[type[Any]]:
     """`base` and every class so far that extends it. Of two namesakes, the newer comes later."""
     yield base
-    for cls in type.__subclasses__(base):
+    children: list[type] = type.__subclasses__(base)
+    for cls in children:
         yield from subclasses(cls)
 
 
@@ -151,6 +152,6 @@ class _Unpickler(pickle._Unpickler):  # the one in Python, where an instruction 
     def load_build(self) -> None:
         if inspect.isclass(self.stack[-2]) or inspect.isroutine(self.stack[-2]):
             raise pickle.UnpicklingError("it changes a class or a function")
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
 
-    dispatch = pickle._Unpickler.dispatch | {pickle.BUILD[0]: load_build}  # type: ignore[operator]
+    dispatch = pickle._Unpickler.dispatch | {pickle.BUILD[0]: load_build}  # type: ignore[assignment]

@@ -1,0 +1,2 @@
+frame_stack: 2
+normalize: true
