@@ -15,7 +15,7 @@ from helpers.runtime.normalizer import Normalizer
 from helpers.training.agent.folder import Folder, drafting
 from helpers.training.agent.record import SETTINGS, run_of, whole_agent
 from helpers.training.sb3.pairing import choose, plain_formula
-from helpers.training.sb3.private import updates_of
+from helpers.training.sb3.private import as_model_sees, updates_of
 from helpers.training.sb3.rebuild import copy_with, subclass_like
 from helpers.training.sb3.recipe import Recipe, recipe_of, trained_under
 from helpers.training.sb3.spaces import require_spaces
@@ -84,7 +84,7 @@ def agent_folder(path: StrPath) -> Folder:
 
 def recipe_for(model: BaseAlgorithm, venv: VecEnv | None) -> Recipe:
     """The wrappers that the model trained under or, where it knows of none, those of `venv`."""
-    return trained_under(model) or ([] if venv is None else recipe_of(venv))
+    return trained_under(model) or ([] if venv is None else recipe_of(as_model_sees(venv)))
 
 
 def wrapper_for(

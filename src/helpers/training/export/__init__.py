@@ -8,7 +8,7 @@ from typing import Any
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
-from helpers.inspection.locate import open_agent
+from helpers.inspection.agent_files import open_agent
 from helpers.runtime.extras import needs_extra
 from helpers.runtime.files import StrPath, as_path, replacing
 from helpers.runtime.staleness import record_of
@@ -18,7 +18,8 @@ from helpers.training.export.source import find_source, find_wrappers
 from helpers.training.export.to_npz import to_npz
 from helpers.training.sb3.loading import Algorithm, restore_model
 from helpers.training.sb3.pairing import choose_statistics
-from helpers.training.sb3.rebuild import as_vec_env, recipe_of
+from helpers.training.sb3.recipe import recipe_of
+from helpers.training.sb3.stack import as_vec_env
 
 __all__ = ["CannotExport", "export_policy"]
 

@@ -12,7 +12,7 @@ import numpy as np
 from helpers.runtime.moments import Moments, under
 from helpers.runtime.spaces import Shape, Space
 from helpers.training.export.actor import CannotExport
-from helpers.training.sb3.rebuild import Recipe
+from helpers.training.sb3.recipe import Recipe
 
 
 @dataclass(frozen=True)

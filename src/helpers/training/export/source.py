@@ -13,7 +13,7 @@ from helpers.runtime.spaces import Space, describe_space
 from helpers.training.export.actor import CannotExport
 from helpers.training.export.inputs import Input, find_input, frame_stack
 from helpers.training.sb3.private import as_model_sees
-from helpers.training.sb3.rebuild import Recipe, recipe_of
+from helpers.training.sb3.recipe import Recipe, recipe_of
 from helpers.training.sb3.stack import layers
 
 
