@@ -93,14 +93,11 @@ def test_recover_keeps_a_file_that_appears_while_it_works(run, monkeypatch):
 
 
 def test_a_model_that_needs_its_own_code_is_exported_only_with_trust(run):
-    class Own(torch.nn.Tanh):
-        pass
-
-    small(PPO, bare(), 16, policy={"activation_fn": Own}).save("model.zip")
+    small(PPO, bare(), 16, policy={"activation_fn": lambda: torch.nn.Tanh()}).save("model.zip")
     assert "code, in 'policy_kwargs'" in run("check", "model.zip")[1]
     code, _, error = run("export", "model.zip")
     assert code == 1 and "policy_kwargs" in error and "--trust" in error
-    assert "--trust" not in run("export", "model.zip", "--trust")[2]
+    assert run("export", "model.zip", "--trust")[0] == 0
 
 
 @pytest.mark.parametrize(

@@ -55,8 +55,10 @@ def to_load(files: AgentFiles, stats: Statistics | None, advice: str, *more: str
         return fix(f"{advice} {_MAKE_ENV}", env, load, *more)
     lines = [env]
     if stats and stats.path == files.path:
+        keys = [key for key in stats.moments if key is not None]
+        settings = f", norm_obs_keys={keys!r}" if keys else ""
         lines += [
-            "env = VecNormalize(env)",
+            f"env = VecNormalize(env{settings if stats.norm_obs else ', norm_obs=False'})",
             f"vars(env).update({algorithm}.load({model}, env).statistics)",
         ]
     elif stats and str(stats.path).lower().endswith((".json", ".zip")):
