@@ -130,7 +130,7 @@ def _expect_same_steps(env: Any, solution: VecEnv) -> None:
         each.reset()
     solution.action_space.seed(0)
     for _ in range(10):
-        actions = np.array([solution.action_space.sample()])
+        actions = np.array([solution.action_space.sample() for _ in range(solution.num_envs)])
         (obs, rewards, *_), (right_obs, right_rewards, *_) = (
             env.step(actions),
             solution.step(actions),
@@ -147,7 +147,7 @@ def _expect_same_steps(env: Any, solution: VecEnv) -> None:
 def check_demo(answer: Callable[[VecEnv, str, str], tuple[Any, VecEnv]]) -> str:
     """`answer(bare_env, model_path, stats_path)` must give the saved agent and its frozen env."""
     rng = np.random.default_rng(0)
-    source: Any = VecNormalize(make_vec_env(millimetre_cartpole))
+    source: Any = VecNormalize(make_vec_env(millimetre_cartpole, 8))
     source.obs_rms.update(rng.normal([2400, 0, 0, 0], [200, 300, 0.1, 0.5], (100, 4)))
     source.ret_rms.update(rng.normal(0, 20, 100))
     saved = PPO("MlpPolicy", source, seed=1001, device="cpu")
@@ -155,7 +155,7 @@ def check_demo(answer: Callable[[VecEnv, str, str], tuple[Any, VecEnv]]) -> str:
         paths = f"{folder}/agent.zip", f"{folder}/stats.pkl"
         saved.save(paths[0])
         source.save(paths[1])
-        pair = answer(make_vec_env(millimetre_cartpole), *paths)
+        pair = answer(make_vec_env(millimetre_cartpole, 8), *paths)
     expect(
         isinstance(pair, tuple | list) and len(pair) == 2 and hasattr(pair[0], "predict"),
         "Return the model and the env, in that order.",

@@ -113,7 +113,7 @@ function positionerLab(run, host) {
       { class: "controls" },
       clock.button,
       button("Knock the actuators", knock),
-      button("Start again from home", restart),
+      button("New job from home", restart),
     ),
     html(
       "div",
