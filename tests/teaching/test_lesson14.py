@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from helpers.teaching.checks.lesson14 import check_drop_sensor, check_line
+from helpers.teaching.lesson14 import check_drop_sensor, check_line
 
 
 def fitted(raw, seen, keep):

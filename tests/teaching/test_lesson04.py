@@ -2,25 +2,11 @@ import time
 
 import pytest
 
-from helpers.teaching.checks.lesson04 import check_remedies, check_speedup, check_steps_per_second
-from helpers.teaching.envs.mystery import simulator, slow_run
+from helpers.teaching.lesson04 import check_remedies, check_steps_per_second, slow_run
 
 
 def remedies(*values):
     return dict(zip("ABC", values, strict=False))
-
-
-def amdahl(*parts):
-    def speedup(seconds, factor):
-        share = sum(seconds[part] for part in parts) / sum(seconds.values())
-        return 1 / (1 - share + share / factor)
-
-    return speedup
-
-
-def by_new_total(seconds, factor):
-    saved = (seconds["env steps"] + seconds["resets"]) * (1 - 1 / factor)
-    return sum(seconds.values()) / (sum(seconds.values()) - saved)
 
 
 def benchmark(starts_after="reset", envs=None, own_clock=None):
@@ -62,18 +48,13 @@ def times_each_step(make_venv, steps, clock):
         (check_remedies, remedies("policy inference", "resets", "gradient updates"), "one of"),
         (check_remedies, remedies("more envs", "quicker reset", "smaller batch_size"), "one of"),
         (check_remedies, remedies("more envs"), "keys"),
-        (check_speedup, amdahl("env steps", "resets"), "Correct."),
-        (check_speedup, by_new_total, "Correct."),
-        (check_speedup, amdahl("env steps"), "'resets': 4"),
-        (check_speedup, lambda seconds, factor: factor, "not a gain of 3.00"),
-        (check_speedup, lambda seconds, factor: 1 / (0.4 + 0.6 / factor), "a run of 20 s"),
         (check_steps_per_second, benchmark(), "Correct."),
         (check_steps_per_second, times_each_step, "Correct."),
         (check_steps_per_second, benchmark(envs=1), "You got 100."),
-        (check_steps_per_second, benchmark(envs=4), "A VecEnv of 1"),
+        (check_steps_per_second, benchmark(envs=4), "a VecEnv of 1"),
         (check_steps_per_second, benchmark(starts_after="nothing"), "slow to start"),
         (check_steps_per_second, benchmark(starts_after="make"), "slow to start"),
-        (check_steps_per_second, benchmark(own_clock=time.time_ns), "by `clock`"),
+        (check_steps_per_second, benchmark(own_clock=time.time_ns), "given clock"),
         (check_steps_per_second, lambda *_: None, "Return a number"),
     ],
 )
@@ -83,7 +64,6 @@ def test_each_answer_gets_its_message(check, answer, message, verdict):
     assert shown.startswith("Not yet.") == (message != "Correct.")
 
 
-@pytest.mark.parametrize("make", [simulator, slow_run])
-def test_an_unknown_mystery_is_refused_with_the_choices(make):
+def test_an_unknown_run_is_refused_with_the_choices():
     with pytest.raises(ValueError, match="'A', 'B', 'C'"):
-        make("a")
+        slow_run("a")
