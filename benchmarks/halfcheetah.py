@@ -9,11 +9,9 @@ Uses RL Zoo's settings and one torch thread. It saves a checkpoint every 51,200 
 
 import json
 import time
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import contenders
 import numpy as np
 import torch
 from record import record
@@ -29,9 +27,21 @@ ENV_ID = "HalfCheetah-v5"
 STEPS = 1_000_000
 CHECKPOINT_EVERY = 51_200
 FOLDER = Path("_build/halfcheetah")
-ZOO = deepcopy(contenders.ZOO["PPO, HalfCheetah"])
-del ZOO["normalize"]  # `start` makes the wrapper
-ZOO["policy_kwargs"]["activation_fn"] = torch.nn.ReLU
+# From hyperparams/ppo.yml of rl_zoo3 2.9.2, for v4. It also asks for VecNormalize.
+ZOO: dict[str, Any] = dict(
+    n_steps=512,
+    gamma=0.98,
+    learning_rate=2.0633e-05,
+    ent_coef=0.000401762,
+    clip_range=0.1,
+    n_epochs=20,
+    gae_lambda=0.92,
+    max_grad_norm=0.8,
+    vf_coef=0.58096,
+    policy_kwargs=dict(
+        log_std_init=-2, ortho_init=False, activation_fn=torch.nn.ReLU, net_arch=[256, 256]
+    ),
+)
 
 
 def start() -> tuple[PPO, VecNormalize, dict[str, Any]]:

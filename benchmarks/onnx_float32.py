@@ -3,7 +3,7 @@
     pip install ".[onnx]"
     python benchmarks/onnx_float32.py FOLDER
 
-FOLDER holds agents in the layout of DLR-RM/rl-trained-agents. **Loading them runs their code.** Those
+FOLDER holds agents in the layout of DLR-RM/rl-trained-agents. Those
 with statistics and continuous actions are used. Each gets 10,000 observations from a normal
 distribution with its statistics' mean and variance. The error is the largest difference from
 `model.predict`, as a share of the action's range.
@@ -15,26 +15,31 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from gymnasium.spaces import Box
 from record import record
 
+from helpers import Normalizer
+from helpers.inspection.agent_files import open_agent
 from helpers.training.export import CannotExport, export_policy
-from helpers.training.export.source import find_source
+from helpers.training.sb3.loading import restore_model
 
 OBSERVATIONS = 10_000
 
 
 def errors(agent: Path, scratch: Path) -> dict[str, float] | None:
-    source = find_source(agent, None, None, None)
-    norm, actions = source.norm, source.action_space
-    if norm is None or actions.kind != "Box" or None not in norm.moments:
+    if not (statistics := agent.with_suffix("") / "vecnormalize.pkl").is_file():
         return None
-    rng, space = np.random.default_rng(0), source.inputs[None].space
+    model, norm = restore_model(open_agent(agent)), Normalizer.load(statistics)
+    actions = model.action_space
+    if not isinstance(actions, Box) or None not in norm.moments:
+        return None
+    rng, space = np.random.default_rng(0), model.observation_space
     obs = rng.normal(norm.mean, np.sqrt(norm.var), (OBSERVATIONS, *space.shape)).astype(space.dtype)
-    wanted = source.model.predict(norm(obs), deterministic=True)[0]
+    wanted = model.predict(norm(obs), deterministic=True)[0]
     result = {}
     for name, float32 in (("default", False), ("float32", True)):
         try:
-            path = export_policy(source.model, scratch / "policy.onnx", norm, float32=float32)
+            path = export_policy(model, scratch / "policy.onnx", norm, float32=float32)
         except CannotExport:  # it failed its own comparison with predict
             continue
         feed = {"obs": obs.astype(np.float32) if float32 else obs}

@@ -3,7 +3,7 @@
     python benchmarks/recovery.py FOLDER...
 
 The folders are those of `wrong_statistics.py`, whose recorded result gives the scale of skill and
-the updating wrapper's scores. Each agent gets one search, from its zip and eight envs. The result
+the re-estimated scores. Each agent gets one search, from its zip and eight envs. The result
 then plays that study's 20 episodes, which the search never saw. A stopped run resumes.
 """
 
@@ -17,7 +17,8 @@ from study import run_jobs
 from helpers import Normalizer, recover_statistics
 from helpers.teaching import recorded
 
-SETTINGS = {"max_steps": 500_000, "envs": 8, "seed": 2000}
+ENVS = 8
+SETTINGS = {"max_steps": 500_000, "envs": ENVS, "seed": 2000}
 TUNED_ON = ["PPO HalfCheetah", "PPO Hopper"]
 
 
@@ -43,13 +44,13 @@ def main() -> None:
     results = run_jobs("recovery", lambda name, **rest: search(agents[name], **rest), jobs, workers)
 
     known = {each["name"]: each["returns"] for each in recorded("wrong_statistics")["agents"]}
-    by_agent = [["Agent", "Right", "Updating wrapper", "Recovered", "Skill", "Env steps"]]
+    by_agent = [["Agent", "Right", "Re-estimated", "Recovered", "Skill", "Env steps"]]
     for result in results:
         right, random, updating = (
             known[result["name"]][key] for key in ("right", "random", "re-estimated")
         )
         result["skill"] = {
-            "updating wrapper": zoo.skill(updating, right, random),
+            "re-estimated": zoo.skill(updating, right, random),
             "recovered": zoo.skill(result["returns"], right, random),
         }
         means = (f"{round(np.mean(each)):,}" for each in (right, updating, result["returns"]))
@@ -61,7 +62,7 @@ def main() -> None:
     by_agent += [[name, "", "", "not run", "", ""] for name in not_run]
     summary = {
         key: zoo.summarize([result["skill"][key] for result in results])
-        for key in ("updating wrapper", "recovered")
+        for key in ("re-estimated", "recovered")
     }
     tables = {
         "Skill after recovery": zoo.summary_table(summary, len(results)),

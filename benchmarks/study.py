@@ -1,6 +1,7 @@
 """Run a long study's jobs so that it can be stopped and started again."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from joblib import Parallel, delayed
 
 from helpers.teaching.evidence import interval, iqm
 
-FOLDER = Path(__file__).parent / "runs"
+FOLDER = Path(__file__).parent / "finished"
 Job = dict[str, Any]
 
 
@@ -18,8 +19,8 @@ def run_jobs(
 ) -> list[Job]:
     """Call `run(**job)` for each job that is not done, and return every job with its result.
 
-    Each finished job is a line of `runs/<name>.jsonl`. Put each setting that matters into the job,
-    so that changing it runs the job again. No workers means run nothing, and return what is done.
+    Each finished job is a line of `finished/<name>.jsonl`. Put each setting that matters into the
+    job, so that changing it runs the job again. No workers means run nothing, and return what is done.
     """
     FOLDER.mkdir(exist_ok=True)
     with (FOLDER / f"{name}.jsonl").open("a+") as file:
@@ -37,6 +38,12 @@ def run_jobs(
                     f"{name}: {sum(_key(each) in done for each in jobs)} of {len(jobs)}", flush=True
                 )
     return [job | done[_key(job)] for job in jobs if _key(job) in done]
+
+
+def whole_seeds(runs: Sequence[Job], jobs: Sequence[Job]) -> list[Job]:
+    """The runs of those seeds whose jobs are all done, so that a stopped study is balanced."""
+    planned, done = (Counter(each["seed"] for each in some) for some in (jobs, runs))
+    return [run for run in runs if done[run["seed"]] == planned[run["seed"]]]
 
 
 def summary(scores: Sequence[float]) -> str:

@@ -16,6 +16,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from helpers import Normalizer, load_agent
+from helpers.runtime.model_zip import ModelZip
 from helpers.teaching.evidence import interval, iqm
 
 EPISODES = 20
@@ -51,6 +52,10 @@ class Agent:
     def statistics(self) -> Path:
         return self.zip.with_suffix("") / "vecnormalize.pkl"
 
+    @property
+    def trained_envs(self) -> int:
+        return int(ModelZip.read(self.zip).data["n_envs"])
+
     def make_env(self) -> gym.Env[Any, Any]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # a newer version exists
@@ -64,7 +69,7 @@ class Agent:
     def model(self) -> Any:
         torch.set_num_threads(1)
         torch.distributions.Distribution.set_default_validate_args(False)  # faster, and the same
-        return load_agent(self.zip, self.envs(1, 0), stats=False, device="cpu")[0]
+        return load_agent(self.zip, self.envs(1, 0), device="cpu")[0]
 
 
 def command_line(about: str | None) -> tuple[dict[str, Agent], int]:

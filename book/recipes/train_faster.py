@@ -2,36 +2,49 @@
 
 from pathlib import Path
 
+import gymnasium as gym
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecNormalize
 
-ENV, N_ENVS = "Pendulum-v1", 16
-STEPS = 50_000
-MODEL, STATS = "model.zip", "vecnormalize.pkl"
+N_ENVS, STEPS = 16, 50_000
+FOLDER = Path("agent")
 
-if Path(MODEL).exists() or Path(STATS).exists():
-    raise SystemExit(f"{MODEL} or {STATS} exists. Rename it.")
+
+def make_env() -> gym.Env:
+    """One env, such as MyEnv(prices, fee=0.01)."""
+    return gym.make("Pendulum-v1")
+
 
 torch.set_num_threads(1)
 # Leave the next line out while you debug: those checks stop a run at a NaN.
 torch.distributions.Distribution.set_default_validate_args(False)
 adam = dict(fused=True, eps=1e-5)  # repeat PPO's eps, or it is lost
 
-venv = VecNormalize(make_vec_env(ENV, N_ENVS))
+venv = VecNormalize(make_vec_env(make_env, N_ENVS))
+is_dict = isinstance(venv.observation_space, gym.spaces.Dict)
 model = PPO(
-    "MlpPolicy",
+    "MultiInputPolicy" if is_dict else "MlpPolicy",
     venv,
     n_steps=64,
-    batch_size=256,  # a quarter as many updates,
-    learning_rate=1e-3,  # and each goes further
+    batch_size=256,  # a quarter as many gradient steps
+    learning_rate=LinearSchedule(2e-3, 0, 1),  # high at first, 0 at STEPS
     gae_lambda=0.9,
     policy_kwargs=dict(optimizer_kwargs=adam),
     device="cpu",
     verbose=1,
 )
-model.learn(STEPS)
+model.statistics = dict(
+    obs_rms=venv.obs_rms,
+    ret_rms=venv.ret_rms,
+    clip_obs=venv.clip_obs,
+    epsilon=venv.epsilon,
+)
 
-model.save(MODEL)
-venv.save(STATS)
+FOLDER.mkdir(parents=True)  # stops here if another run has this folder
+model.learn(STEPS)
+model.save(FOLDER / "model.zip")
+venv.save(FOLDER / "vecnormalize.pkl")
+venv.close()

@@ -2,32 +2,47 @@
 
 from pathlib import Path
 
+import gymnasium as gym
 import torch
 from stable_baselines3 import SAC
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
 
-ENV, N_ENVS = "Pendulum-v1", 4
-STEPS, GAMMA = 5_000, 0.97
-MODEL = "sac.zip"
+N_ENVS, STEPS = 8, 10_000
+FOLDER = Path("agent")
 
-if Path(MODEL).exists():
-    raise SystemExit(f"{MODEL} exists. Rename it.")
+
+def make_env() -> gym.Env:
+    """One env with continuous actions, such as MyEnv(prices, fee=0.01)."""
+    return gym.make("Pendulum-v1")
+
 
 torch.set_num_threads(1)
 # Leave the next line out while you debug: those checks stop a run at a NaN.
 torch.distributions.Distribution.set_default_validate_args(False)
 
+venv = VecNormalize(make_vec_env(make_env, N_ENVS), norm_reward=False)
+is_dict = isinstance(venv.observation_space, gym.spaces.Dict)
 model = SAC(
-    "MlpPolicy",
-    make_vec_env(ENV, N_ENVS),
-    gradient_steps=2,  # with four envs, an update for every two env steps
-    learning_rate=3e-3,
-    tau=0.05,  # the target networks keep up with fewer updates
-    gamma=GAMMA,
-    policy_kwargs=dict(net_arch=[64, 64], optimizer_kwargs=dict(fused=True)),
+    "MultiInputPolicy" if is_dict else "MlpPolicy",
+    venv,
+    gradient_steps=2,  # with eight envs, one for every four env steps
+    learning_rate=1e-3,
+    tau=0.02,  # the target networks keep up with a quarter as many
+    policy_kwargs=dict(optimizer_kwargs=dict(fused=True)),
     device="cpu",
     verbose=1,
 )
-model.learn(STEPS)
+model.statistics = dict(
+    obs_rms=venv.obs_rms,
+    ret_rms=venv.ret_rms,
+    clip_obs=venv.clip_obs,
+    epsilon=venv.epsilon,
+    norm_reward=False,
+)
 
-model.save(MODEL)  # there is no VecNormalize, so the zip is the whole agent
+FOLDER.mkdir(parents=True)  # stops here if another run has this folder
+model.learn(STEPS)
+model.save(FOLDER / "model.zip")
+venv.save(FOLDER / "vecnormalize.pkl")
+venv.close()
