@@ -12,7 +12,7 @@ from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
-from helpers import Normalizer
+from helpers import Normalizer, load_agent
 from helpers.cli import main
 from helpers.inspection.agent_files import open_agent
 from helpers.inspection.decision import Row, decide
@@ -30,6 +30,7 @@ ZOO_RUN = "Env-v0/config.yml=config Env-v0.zip=A"
         (Row.INSIDE, "m.zip=INSIDE m.zip=INSIDE vecnormalize.pkl=b"),
         (Row.PROVED, "m.zip=STALE v.pkl=a"),
         (Row.PROVED, "ppo.zip=A vecnorm.pkl=a ._ppo.zip=junk ._vecnorm.pkl=junk s.json=config"),
+        (Row.PROVED, "model.zip=A v.pkl=a agent.json=config"),
         (Row.PROVED, "PPO.ZIP=A VEC_NORMALIZE.PKL=a"),
         (Row.PROVED, "ppo_lr0.001=A env_lr0.001=a"),
         (Row.PROVED, "model.zip=A z.pkl=a vecnormalize.pkl=b model_vecnormalize.pkl=early"),
@@ -45,6 +46,7 @@ def test_accepted(row, layout, lay_out):
     decision = decide(open_agent(model))
     assert (decision.row, decision.accept().path) == (row, Path(stats))
     assert main(["check", model]) == 0
+    assert np.array_equal(load_agent(model, bare())[1].obs_rms.var, Normalizer.load(stats).var)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +76,7 @@ def test_refused(row, layout, message, lay_out):
     decision = decide(open_agent(model))
     assert decision.row is row
     with pytest.raises(ValueError, match=message):
-        decision.accept()
+        load_agent(model, bare())
     assert main(["check", model]) == 1
 
 

@@ -1,5 +1,6 @@
 """`vecnorm check`: what model zips and statistics files reveal, without running any of them."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -77,11 +78,11 @@ def check_path(path: StrPath) -> tuple[list[Checked], list[Path]]:
     for folder in folders:  # which grows as we go
         found = nearby.listing(folder)
         models += found.models
-        if not found.models and _stands_for_model(folder):
+        if not found.models and folder not in found.skipped and _stands_for_model(folder):
             models.append(folder)
         skipped += found.skipped
         for below in found.folders:
-            is_foreign = below.is_symlink() or (below / "pyvenv.cfg").exists()
+            is_foreign = below.is_symlink() or os.path.exists(below / "pyvenv.cfg")
             (skipped if is_foreign else folders).append(below)
     if not models:
         raise FileNotFoundError(f"There is no model zip in {path}, or in any folder below it.")
@@ -202,23 +203,5 @@ def _remarks(stats: Statistics, files: AgentFiles | None) -> Iterator[Finding]:
     """What is worth knowing about statistics that loading accepts."""
     if outlier := damage(stats, files.trace.raw if files else {}, "the statistics"):
         yield replace(outlier, fix=fix("Go back to a checkpoint from before the bad value."))
-    gamma = files and files.about.data.get("gamma")
-    scales_rewards = stats.training and stats.norm_reward and stats.returns.count >= 1
-    if scales_rewards and isinstance(gamma, float) and abs(gamma - stats.gamma) > 1e-9:
-        yield Finding(
-            "gamma-differs",
-            "note",
-            f"The statistics scale rewards with gamma={stats.gamma}, and the model discounts "
-            f"with {gamma}. It matters only if you train on.",
-            fix("If you resume:", "model.get_vec_normalize_env().gamma = model.gamma"),
-        )
     for finding in constant_features(stats, {}, "the statistics"):
         yield replace(finding, fix=VARY_IT)
-    if not stats.training:
-        yield Finding(
-            "stats-frozen",
-            "note",
-            "The statistics were saved with training=False, and load that way. That is right for "
-            "evaluation. Training resumed from them would never update them.",
-            fix("To resume training, unfreeze them after loading.", "env.training = True"),
-        )

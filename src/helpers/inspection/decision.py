@@ -120,7 +120,7 @@ def decide(
         return Decision(Row.RAW, None, "RL Zoo's config.yml says that it trained without them.")
 
     candidates = _candidates(files) if files else []
-    if files and len(candidates) == len(files.nearby.listing(files.path.parent).models[:2]) == 1:
+    if files and len(candidates) == 1 and len(files.nearby.listing(files.path.parent).models) <= 1:
         expected = expected or candidates[0]
     if expected:
         verdict = weigh(trace, expected)

@@ -42,8 +42,8 @@ class Manifest:
     @classmethod
     def _read(cls, name: str, kind: str, stats: str, places: tuple[Path, ...]) -> "Manifest | None":
         path = next((place / name for place in places if (place / name).is_file()), None)
-        if path is None:
-            return None
+        if path is None or b"vecenv-book" not in read_limited(path).replace(b"\0", b""):
+            return None  # a file of this name may be the user's own
         try:
             fields = parse_json(read_limited(path))
             check_format(fields, kind, VERSION)

@@ -21,7 +21,9 @@ def not_finite(stats: Statistics, where: str) -> Finding | None:
         mean, var = moments.mean, moments.var
         if (bad := ~np.isfinite(mean) | ~np.isfinite(var)).any():
             cause = "One NaN or inf observation does this for good."
-        elif (bad := var < 0).any() or (bad := (mean == var) & (var > 0)).all():
+        elif (
+            bad := (var < 0) | (stats.gathered and var.any() and np.array_equal(mean, var))
+        ).any():
             cause = "VecNormalize never writes that: a mean seems to be stored as the variance."
         else:
             continue

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,8 +59,8 @@ class Statistics(statistics.Statistics):
     def read(cls, path: StrPath) -> Self:
         """The statistics in a `.pkl` or `.json` file, or inside a model zip, stale or not."""
         path = as_path(path)
-        content = read_limited(path)
-        about = ModelZip.read(path, content) if content.startswith(b"PK") else None
+        about = ModelZip.read(path) if path.is_file() and zipfile.is_zipfile(path) else None
+        content = b"" if about else read_limited(path)
         try:
             if about:
                 found = about.statistics or about.current_statistics()  # which says why not

@@ -1,5 +1,6 @@
 """RL Zoo's `config.yml`, read as data. It needs PyYAML, and evaluates nothing in the file."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +26,7 @@ class ZooConfig:
         """The settings in `<run>/<env>/`, or beside the model, as on the Hub."""
         places = [model.with_suffix(""), model.parent]
         below = nearby.listing(model.parent).folders[:MAX_FOLDERS]
-        in_run = [p for p in below if (p / CONFIG).is_file() and not nearby.listing(p).models]
+        in_run = [p for p in below if os.path.isfile(p / CONFIG) and not nearby.listing(p).models]
         if len(in_run) == 1:
             places += in_run  # for best_model.zip and the checkpoints
         for place in places:

@@ -44,7 +44,7 @@ CODES = {
     "eval-stack": "The eval env is wrapped differently",
     "eval-class": "Training and evaluation use different VecEnv classes",
     "callback-interval": "A callback runs less often than it seems",
-    "few-rollouts": "More envs mean fewer rounds of learning",
+    "few-rollouts": "More envs mean fewer iterations",
     "few-updates": "More envs mean fewer updates per transition",
     "seeds-shared": "Envs share a seed",
     "global-random": "An env draws from a global generator",
