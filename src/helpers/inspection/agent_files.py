@@ -59,9 +59,7 @@ class AgentFiles:
 
     @property
     def replay_file(self) -> Path | None:
-        """The replay buffer that a manifest lists, or that `CheckpointCallback` or RL Zoo wrote."""
-        if self.manifest and REPLAY in self.manifest.fields["files"]:
-            return self.manifest.verified(REPLAY)
+        """The replay buffer that `CheckpointCallback` or RL Zoo wrote for this model."""
         is_zoos = self.zoo.folder == self.path.with_suffix("")
         if is_zoos and (path := self.path.with_name(REPLAY)).is_file():
             return path

@@ -151,7 +151,8 @@ def _with_better_file(result: Checked, files: AgentFiles) -> Checked:
     found = decide(files)
     if found.row not in (Row.INSIDE, Row.PROVED, Row.RAW):
         return result
-    advice = fixes.to_load(files, found.statistics, "Use the model as follows instead.")
+    better = f"Use {found.statistics.where} instead." if found.statistics else "Use none."
+    advice = fixes.to_load(files, found.statistics, better)
     findings = [replace(result.findings[0], fix=advice), *result.findings[1:]]
     return replace(result, advice=advice, findings=findings)
 

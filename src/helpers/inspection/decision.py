@@ -183,7 +183,7 @@ def _inside(trace: Trace, stats: Statistics) -> Decision:
                 "stale, or its VecNormalize had other settings or a formula of its own."
             )
             return _if_sound(Decision(Row.AGAINST, stats, reason, "stats-stale"))
-    return _if_sound(Decision(Row.INSIDE, stats, "They are current."))
+    return _if_sound(Decision(Row.INSIDE, stats, "They have kept up with its training."))
 
 
 def _by_manifest(manifest: Manifest) -> Decision | None:

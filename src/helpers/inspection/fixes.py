@@ -2,8 +2,8 @@
 
 from helpers.inspection.agent_files import AgentFiles
 from helpers.inspection.decision import Decision, Row
-from helpers.inspection.evidence import other_shapes
 from helpers.inspection.statistics import Statistics
+from helpers.inspection.trace import Trace
 from helpers.runtime.findings import fix
 
 _MAKE_ENV = "make_env is your function for one env."
@@ -24,14 +24,14 @@ def for_decision(decision: Decision, files: AgentFiles | None) -> str:
     if decision.row is Row.LIKELY:
         return _to_score(files, stats, "Load the statistics with the model, and score the pair.")
     if not decision.refused:
-        must = "The model plays wrongly without its statistics, so always load them."
+        must = "The model expects normalized observations, so always load its statistics."
         return to_load(files, stats, must if stats and stats.norm_obs else "Load it as usual.")
     if decision.code == "stats-unexpected":
         return to_load(files, None, "Load this model without statistics.")
     if stats is None:
         return fix(f"load_agent refuses this model. {decision.way_out}")
     look = "Look for the file that VecNormalize.save wrote when this model was saved."
-    if other_shapes(files.trace, stats) or stats.untouched:
+    if stats.untouched or not _has_its_spaces(files.trace, stats):
         return fix(f"{look} If there is none, try vecnorm recover.")
     return _to_score(
         files,
@@ -48,28 +48,27 @@ def to_load(files: AgentFiles, stats: Statistics | None, advice: str, *more: str
     env = "env = make_vec_env(make_env)"
     is_plain = files.path.is_file() and not (files.about.from_gym or files.about.from_sbx)
     is_stacked = any(step["name"] == "VecFrameStack" for step in _recorded_wrappers(files))
-    if not is_plain or is_stacked or (stats and stats.subclass):
-        load = f"model, env = load_agent({model}, env, stats={path})"
+    is_reshaped = stats and not stats.fits(files.trace.observation_space)
+    if not is_plain or is_stacked or is_reshaped or (stats and stats.subclass):
+        call = f"model, env = load_agent({model}, env, stats={path})"
+        if is_reshaped and not is_stacked:
+            advice += " If it trained under a VecFrameStack, add that to env first."
         if stats and stats.subclass:
             advice += f" Import {stats.subclass!r} first."
-        return fix(f"{advice} {_MAKE_ENV}", env, load, *more)
-    lines = [env]
+        return fix(f"{advice} {_MAKE_ENV}", env, call, *more)
+    wrap, load = [env], [f"model = {algorithm}.load({model}, env)"]
     if stats and stats.path == files.path:
         keys = [key for key in stats.moments if key is not None]
         settings = f", norm_obs_keys={keys!r}" if keys else ""
-        lines += [
-            f"env = VecNormalize(env{settings if stats.norm_obs else ', norm_obs=False'})",
-            f"vars(env).update({algorithm}.load({model}, env).statistics)",
-        ]
+        wrap.append(f"env = VecNormalize(env{settings if stats.norm_obs else ', norm_obs=False'})")
+        load.append("vars(env).update(model.statistics)")
     elif stats and str(stats.path).lower().endswith((".json", ".zip")):
-        lines.append(f"env = Normalizer.load({path}).wrap(env)")
+        wrap.append(f"env = Normalizer.load({path}).wrap(env)")
     elif stats:
-        lines.append(f"env = VecNormalize.load({path}, env)")
+        wrap.append(f"env = VecNormalize.load({path}, env)")
     if stats:
-        lines.append("env.training = env.norm_reward = False")
-        if not stats.fits(files.trace.observation_space):
-            lines.append("# Add the wrappers that it trained under here, such as VecFrameStack.")
-    return fix(f"{advice} {_MAKE_ENV}", *lines, f"model = {algorithm}.load({model}, env)", *more)
+        load.append("env.training = env.norm_reward = False")
+    return fix(f"{advice} {_MAKE_ENV}", *wrap, *load, *more)
 
 
 def _to_score(files: AgentFiles, stats: Statistics | None, advice: str) -> str:
@@ -77,6 +76,11 @@ def _to_score(files: AgentFiles, stats: Statistics | None, advice: str) -> str:
     if files.about.algorithm == "MaskablePPO":
         lines.insert(0, "from sb3_contrib.common.maskable.evaluation import evaluate_policy")
     return to_load(files, stats, advice, *lines)
+
+
+def _has_its_spaces(trace: Trace, stats: Statistics) -> bool:
+    ours, theirs = trace.action_space, stats.action_space
+    return stats.fits(trace.observation_space) and (not ours or not theirs or ours.matches(theirs))
 
 
 def _recorded_wrappers(files: AgentFiles) -> list[dict[str, str]]:

@@ -33,6 +33,8 @@ def code_note(code: dict[str, str]) -> str:
 def one_model(result: Checked) -> str:
     """The verdict and its evidence, then what to do, then any remarks."""
     files = {"Model": result.model, "Statistics": result.statistics}
+    if result.statistics == result.model:
+        del files["Statistics"]
     lines = [result.verdict, *(f"  {name}: {path}" for name, path in files.items() if path)]
     parts = ["\n".join([*lines, wrapped(result.reason, "  ")])]
     if result.advice:
