@@ -34,7 +34,9 @@ def errors(agent: Path, scratch: Path) -> dict[str, float] | None:
     if not isinstance(actions, Box) or None not in norm.moments:
         return None
     rng, space = np.random.default_rng(0), model.observation_space
-    obs = rng.normal(norm.mean, np.sqrt(norm.var), (OBSERVATIONS, *space.shape)).astype(space.dtype)
+    obs = rng.normal(norm.mean, np.sqrt(norm.var), (OBSERVATIONS, *norm.mean.shape)).astype(
+        space.dtype
+    )
     wanted = model.predict(norm(obs), deterministic=True)[0]
     result = {}
     for name, float32 in (("default", False), ("float32", True)):

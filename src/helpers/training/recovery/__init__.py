@@ -22,7 +22,7 @@ from helpers.training.recovery.trials import OutOfSteps, Trials
 from helpers.training.sb3.loading import restore_model
 from helpers.training.sb3.playing import Player, evaluating
 from helpers.training.sb3.private import as_model_sees
-from helpers.training.sb3.rebuild import as_vec_env
+from helpers.training.sb3.stack import as_vec_env
 from helpers.training.sb3.spaces import require_spaces
 
 MOST_FEATURES = 1000
@@ -106,8 +106,8 @@ def _nothing_known(
 ) -> tuple[Layout, recover.Lines]:
     """What the lost wrapper normalized. As little is known of it as of a clipped feature."""
     boxes = parts_of(trace.observation_space)
-    chosen = keys or [key for key, box in boxes.items() if not box.is_image]
-    if not chosen or not set(chosen) <= set(boxes):
+    chosen = {*keys} if keys else {key for key, box in boxes.items() if not box.is_image}
+    if not chosen or not chosen <= set(boxes):
         raise ValueError(f"norm_obs_keys must name Box keys of {trace.observation_space}: {keys}.")
     layout = Layout({key: box.shape for key, box in boxes.items() if key in chosen})
     zeros = layout.join({key: np.zeros(shape) for key, shape in layout.shapes.items()})
