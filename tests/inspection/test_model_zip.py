@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gymnasium import spaces
-from sb3_contrib import QRDQN, TQC, TRPO, RecurrentPPO
+from sb3_contrib import ARS, QRDQN, TQC, TRPO, RecurrentPPO
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.vec_env import VecNormalize
@@ -52,6 +52,13 @@ def test_statistics_go_stale_only_when_training_leaves_them_behind(algorithm, se
         Normalizer.load("now.zip")
     assert is_current(put_inside(model))
     np.testing.assert_array_equal(Normalizer.load("now.zip").var, model.get_env().obs_rms.var)
+
+
+def test_ars_is_judged_by_its_own_way_of_counting():
+    model = put_inside(ARS("LinearPolicy", VecNormalize(bare()), n_delta=2))
+    assert is_current(model.learn(40))
+    model.set_env(VecNormalize(bare()))
+    assert not is_current(model.learn(400, reset_num_timesteps=False))
 
 
 def test_resuming_on_more_envs_and_freezing_on_purpose_are_not_stale():

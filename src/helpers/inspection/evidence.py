@@ -184,8 +184,9 @@ def _against_own(stats: Statistics, own: Statistics | Literal[False]) -> Verdict
     if not stats.norm_obs or (distance := stats.distance(own)) < SAME_STATISTICS:
         return Verdict(Answer.PROVED, "They equal the statistics that the model trained with.")
     code = "stats-foreign" if stats.observed == own.observed else "stats-other-step"
+    is_new = stats.untouched or (stats.gathered and stats.returns.count < 1)
     return _against(
-        "stats-new" if stats.untouched else code,
+        "stats-new" if is_new else code,
         f"The model's own statistics have seen {own.observed:,.0f} observations, and {stats.where} "
         f"{stats.observed:,.0f}. They differ by up to {distance:.2g} standard deviations.",
     )

@@ -63,14 +63,16 @@ def why_stale(get: Get, fields: Mapping[str, Any]) -> str | None:
     steps, updates, count = (number(then.get(name)) for name in ("steps", "updates", "count"))
     seen = fields["returns"].count
     observed = max((moments.count for moments in fields["moments"].values()), default=seen)
-    if get("n_delta") is not None:  # ARS's workers pool the observations' statistics alone
-        seen = max(seen, observed)
+    n_envs = max(1, round(number(get("n_envs"))))
+    steps_since = number(get("num_timesteps")) - steps
+    if get("n_delta") is not None:
+        # ARS counts a step once for each env, and its workers pool only the observations.
+        seen, steps_since = max(seen, observed), steps_since / n_envs
 
     # Each reset counts one observation for each env, so a remainder shows a run with fewer envs.
-    n_envs = max(1, round(number(get("n_envs"))))
     n_envs = round(number(observed - seen)) % n_envs or n_envs
     trained = max(
-        number(get("num_timesteps")) - steps,
+        steps_since,
         _steps_behind(get, number(get("_n_updates")) - updates, n_envs, from_start=not updates),
     )
     if seen - count > trained - 0.5:
