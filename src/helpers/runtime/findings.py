@@ -54,13 +54,16 @@ CODES = {
     "stats-outlier": "An outlier has flattened a feature",
     "constant-feature": "A feature was constant in training",
     "inputs-clipped": "Observations do not fit the statistics",
+    "inputs-unscaled": "Raw observations are far from unit scale",
+    "dtype-truncates": "An integer space drops the observations' fractions",
+    "time-limit-outside": "The time limit lies outside Monitor",
     "score-dropped": "The agent scores less than in training",
 }
 """Each code and its title. A code keeps its meaning, and is the anchor of its entry on `PAGE`."""
 
 _COLOURS = {"error": "#D55E00", "warning": "#E69F00", "note": "#767676"}  # most serious first
 _IMPORTS = {
-    "copy": "deepcopy",
+    "copy": "copy deepcopy",
     "gymnasium.wrappers": "NormalizeReward",
     "helpers": "FrozenNormalize Normalizer load_agent",
     "sb3_contrib": "ARS CrossQ MaskablePPO QRDQN RecurrentPPO TQC TRPO",

@@ -3,13 +3,16 @@
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import TimeLimit
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
 from helpers import GroupedVecEnv, diagnose
 from tests.agents import small
 from tests.envs import RandomEnv
+from tests.training.vec_envs.starting import START
 
 IMAGE = spaces.Box(0, 255, (36, 36, 3), np.uint8)
 CAMERA = spaces.Dict({"image": IMAGE, "state": spaces.Box(5, 50, (3,))})
@@ -25,8 +28,8 @@ def envs(make=RandomEnv, n=2, kind="dummy", seed=1000):
             return RandomEnv(space)
 
     options = {
-        "subproc": {"start_method": "fork"},
-        "grouped": {"start_method": "fork", "n_workers": 1},
+        "subproc": {"start_method": START},
+        "grouped": {"start_method": START, "n_workers": 1},
     }
     OPEN.append(
         make_vec_env(make, n, seed, vec_env_cls=CLASSES[kind], vec_env_kwargs=options.get(kind))
@@ -67,3 +70,21 @@ def reading(function):
     return lambda: gym.wrappers.TransformObservation(
         RandomEnv(), lambda obs: np.float32(function(obs)), space
     )
+
+
+def attach(model):
+    """The book's one line, which puts the statistics inside every zip."""
+    names = ("obs_rms", "ret_rms", "clip_obs", "epsilon")
+    model.statistics = {name: getattr(model.get_vec_normalize_env(), name) for name in names}
+    return model
+
+
+def limited(env, outside, inside=None, kind="dummy"):
+    """Envs with a time limit outside their Monitor, and perhaps one inside it."""
+
+    def make():
+        return TimeLimit(Monitor(TimeLimit(env(), inside) if inside else env()), outside)
+
+    options = {"start_method": START} if kind != "dummy" else {}
+    OPEN.append(CLASSES[kind]([make] * 2, **options))
+    return OPEN[-1]

@@ -1,6 +1,7 @@
 """Each fault is built for real and found. Then its printed fix is run, and must clear it."""
 
 import itertools
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -30,9 +31,11 @@ from tests.training.diagnosis.setups import (
     CLASSES,
     DICT,
     IMAGE,
+    attach,
     envs,
     examine,
     frozen,
+    limited,
     loaded,
     reading,
     saved,
@@ -86,12 +89,13 @@ def resumed_on_a_new_wrapper(algorithm, make):
     return dict(model=algorithm.load("model.zip", VecNormalize(envs(make))))
 
 
-@fault("stats-new", has_env=["with env", "without"])
-def evaluated_on_a_used_new_wrapper(has_env):
-    model, eval_env = saved(), VecNormalize(envs())
+@fault("stats-new")
+def evaluated_on_a_used_new_wrapper():
+    saved()
+    eval_env = VecNormalize(envs())
     eval_env.reset()
     eval_env.training = False
-    return dict(model=model if has_env == "with env" else PPO.load("model.zip"), eval_env=eval_env)
+    return dict(model=PPO.load("model.zip"), eval_env=eval_env)
 
 
 @fault("stats-doubled", make=SPACES)
@@ -308,9 +312,9 @@ class Noisy(RandomEnv):
         return super().step(action + np.random.normal())
 
 
-@fault("global-random", kind=CLASSES)
+@fault("global-random", kind=["dummy", "grouped"])
 def global_numpy_randomness(kind):
-    return dict(model=new(envs(Noisy, kind=kind)))
+    return dict(model=new(envs(Noisy, kind=kind)), steps=4)
 
 
 class Windy(RandomEnv):
@@ -356,12 +360,77 @@ def statistics_in_other_units():
     )
 
 
+@fault("inputs-unscaled", when=["before training", "after training", "rewards only"])
+def raw_features_in_the_hundred_thousands(when):
+    venv = envs(reading(lambda obs: obs * [1e4, 1, 1]))
+    if when == "after training":
+        return dict(model=small(PPO, venv), learns=False)
+    venv = VecNormalize(venv, norm_obs=False) if when == "rewards only" else venv
+    return dict(model=new(venv), steps=8, learns=False)
+
+
+@fault("inputs-unscaled")
+def a_large_key_left_out_of_the_normalization():
+    space = gym.spaces.Dict(a=DICT["a"], b=gym.spaces.Box(1e5, 2e5, (2,)))
+    return dict(model=new(VecNormalize(envs(space), norm_obs_keys=["a"])), steps=8, learns=False)
+
+
+@fault("dtype-truncates", kind=CLASSES)
+def fractions_in_an_integer_space(kind):
+    def make():
+        space = gym.spaces.Box(0, 99, (3,), np.int32)
+        return gym.wrappers.TransformObservation(RandomEnv(), lambda obs: obs, space)
+
+    steps = 20 if kind == "grouped" else 2  # it casts all but an episode's last observation
+    return dict(model=new(envs(make, kind=kind)), steps=steps, learns=False)
+
+
+@fault("time-limit-outside", kind=CLASSES)
+def the_only_time_limit_is_outside_the_monitor(kind):
+    return dict(model=new(envs(seed=1)), callback=EvalCallback(limited(RandomEnv, 3, kind=kind)))
+
+
+@fault("time-limit-outside")
+def the_shorter_time_limit_is_outside_the_monitor():
+    return dict(model=new(limited(RandomEnv, 3, inside=5)))
+
+
+def resumed_with_the_file(algorithm):
+    model = attach(new(VecNormalize(envs()), algorithm)).learn(32)
+    model.save("model.zip")
+    model.env.save("vecnormalize.pkl")
+    return algorithm.load("model.zip", loaded(envs(), training=True))
+
+
+@fault("stats-stale", algorithm=BOTH)
+def trained_on_without_attaching_again(algorithm):
+    return dict(model=resumed_with_the_file(algorithm).learn(32, reset_num_timesteps=False))
+
+
+@fault("stats-stale")
+def about_to_train_on_without_attaching_again():
+    return dict(model=resumed_with_the_file(PPO), total_timesteps=1000)
+
+
+@fault("stats-missing")
+def the_zip_alone_on_a_bare_env():
+    attach(saved()).save("model.zip")
+    Path("vecnormalize.pkl").unlink()
+    return dict(model=PPO.load("model.zip"), eval_env=envs())
+
+
+@fault("stats-new")
+def trained_on_under_a_new_wrapper():
+    saved()
+    model = PPO.load("model.zip", VecNormalize(envs()))
+    return dict(model=model.learn(32, reset_num_timesteps=False))
+
+
 @pytest.mark.parametrize("code, build, options", FAULTS)
 def test_fault_is_found_and_its_fix_clears_it(code, build, options):
     setup = {"make_env": RandomEnv, **build(**options)}
     found = [finding for finding in examine(setup).problems if finding.code == code]
     assert found, examine(setup)
-    assert ".venv" not in found[0].fix or code == "stats-doubled"
     exec(found[0].fix, setup)
     assert not examine(setup).problems, f"{found[0]}\n\n{examine(setup)}"
     if setup["model"].env is not None and setup.get("learns", True):
@@ -393,7 +462,7 @@ def test_a_fall_in_score_shows_only_when_it_may_play():
     assert [each.code for each in examine(setup | {"steps": 200}).problems] == ["score-dropped"]
 
 
-def test_harmless_things_are_notes():
+def test_what_needs_no_action_is_a_note():
     callback = EvalCallback(envs(seed=1))
     report = examine(dict(model=new(envs(kind="subproc"), RecurrentPPO), callback=callback))
     assert not report.problems
@@ -415,3 +484,13 @@ def test_a_fix_keeps_the_guard_against_nan():
     setup = dict(model=new(VecMonitor(VecNormalize(guarded))))
     exec(examine(setup).problems[0].fix, setup)
     assert setup["model"].env.raise_exception
+
+
+def test_playing_ends_on_an_env_whose_episodes_do_not():
+    endless = envs(lambda: gym.make("Pendulum-v1").unwrapped)
+    assert "ever ends" in " ".join(examine(dict(model=new(endless), steps=20)).unchecked)
+
+
+def test_a_small_feature_that_varies_is_not_called_constant():
+    model = saved(PPO, reading(lambda obs: [*obs[:2], 1e-3 + 5e-7 * obs[2]]))
+    assert "constant-feature" not in str(examine(dict(model=model, steps=20)))

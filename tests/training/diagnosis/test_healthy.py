@@ -30,12 +30,16 @@ from tests.training.diagnosis.setups import (
     CAMERA,
     DICT,
     IMAGE,
+    attach,
     envs,
     examine,
     frozen,
+    limited,
     loaded,
+    reading,
     saved,
 )
+from tests.training.vec_envs.starting import START
 
 
 def discrete():
@@ -80,13 +84,16 @@ def precomputed():
 
 
 def rewards_only_on_a_bare_env():
-    small(PPO, VecNormalize(envs("CartPole-v1", 8), norm_obs=False)).save("model.zip")
+    venv = VecNormalize(envs("CartPole-v1", 8), norm_obs=False)
+    model = small(PPO, venv, 0)
+    model.statistics = dict(norm_obs=False, ret_rms=venv.ret_rms, clip_obs=10.0, epsilon=1e-8)
+    model.learn(32).save("model.zip")
     return dict(model=PPO.load("model.zip"), eval_env=gym.make("CartPole-v1"))
 
 
-def without_normalization(algorithm):
+def without_normalization(algorithm, env=None):
     small(algorithm, envs()).save("model")
-    return dict(model=algorithm.load("model"), eval_env=RandomEnv())
+    return dict(model=algorithm.load("model", env), eval_env=RandomEnv())
 
 
 def stacked(wrap):
@@ -144,6 +151,26 @@ HEALTHY = {
     "load_agent": through_load_agent,
     "PPO loaded, never normalized": lambda: without_normalization(PPO),
     "SAC loaded, never normalized": lambda: without_normalization(SAC),
+    "statistics inside, and stock callbacks": lambda: dict(
+        model=attach(small(PPO, VecNormalize(envs()), 0)).learn(32),
+        callback=[
+            CheckpointCallback(8, "."),
+            EvalCallback(frozen(envs()), best_model_save_path="."),
+        ],
+    ),
+    "large features, normalized": lambda: dict(
+        model=small(PPO, VecNormalize(envs(reading(lambda obs: obs * 1e4)))), steps=20
+    ),
+    "whole numbers in an integer space": lambda: dict(
+        model=small(PPO, envs(spaces.Box(0, 9, (3,), np.int32)), 0), steps=20
+    ),
+    "a longer time limit outside Monitor": lambda: dict(
+        model=small(PPO, limited(RandomEnv, 9, 5), 0)
+    ),
+    "a time limit under VecMonitor": lambda: dict(
+        model=small(PPO, VecMonitor(limited(RandomEnv, 3)), 0)
+    ),
+    "SAC loaded onto an env, never normalized": lambda: without_normalization(SAC, envs()),
     "PPO about to resume": lambda: resumed(PPO),
     "SAC about to resume": lambda: resumed(SAC),
     "PPO resumed": lambda: resumed(PPO, 64),
@@ -154,7 +181,7 @@ HEALTHY = {
 @pytest.mark.parametrize("name", HEALTHY)
 def test_healthy_set_up(name):
     report = examine(HEALTHY[name]())
-    assert not report.problems, report
+    assert not report.problems and "it raised" not in " ".join(report.unchecked), report
 
 
 def test_the_report_names_what_it_could_not_check_until_it_can():
@@ -209,9 +236,7 @@ class Machine(RandomEnv):
 
 @pytest.mark.parametrize("kind", ["dummy", "subproc", "grouped", "no wrapper"])
 def test_nothing_changes_and_no_worker_dies(kind):
-    base = (
-        SubprocVecEnv([Machine] * 2, "fork") if kind == "no wrapper" else envs(Machine, kind=kind)
-    )
+    base = SubprocVecEnv([Machine] * 2, START) if kind == "no wrapper" else envs(Machine, kind=kind)
     model, eval_env = small(PPO, VecNormalize(base)), VecNormalize(envs(Machine))
     base.set_attr("lock", 0)
 

@@ -29,9 +29,10 @@ def diagnose(
     :param callback: what you pass to `learn`: a callback or a list, nested to any depth.
     :param total_timesteps: what you pass to `learn`, if you are about to train.
     :param steps: also play this many env steps, to compare observations and returns with training,
-        and to find the false transitions of a home-made vector env adapter. It plays on a copy of
-        the eval env, or of the model's env if there is none. Envs that live in workers or cannot
-        be copied are reset and stepped for real.
+        and to find unscaled features, a dtype that truncates, global randomness, and the false
+        transitions of a home-made vector env adapter. It plays on a copy of the eval env, or of the
+        model's env if there is none. Envs that live in workers or cannot be copied are reset and
+        stepped for real.
     :return: a report with `findings`, `errors`, `problems` and `unchecked`.
     """
     if not isinstance(model, BaseAlgorithm):
@@ -50,6 +51,9 @@ def diagnose(
 
 
 def _examine(case: Case, steps: int) -> Iterator[Result | None]:
+    if dead := list(envs.dead_workers(case)):
+        yield from (*dead, "Everything else, until the workers run again.")
+        return
     for check in (envs, statistics, wrappers, evaluating, arithmetic):
         yield from check.check(case)
     yield from playing.check(case, steps)

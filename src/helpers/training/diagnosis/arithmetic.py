@@ -8,21 +8,20 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import TrainFreq
 
-from helpers import SyncedEvalCallback
 from helpers.runtime.findings import Finding, Result, fix
+from helpers.training.agent.eval_callback import SyncedEvalCallback
 from helpers.training.diagnosis.case import Case
+from helpers.training.sb3.private import trained_on_its_env
 
 FEW_ROLLOUTS = 10
 ROLLOUT = 2048  # PPO's default, for one env
-MIN_N_STEPS = (
-    16  # in benchmarks/rollout_length.py, PPO learned with 16 steps an env, and not with 4
-)
+MIN_N_STEPS = 16  # in benchmarks/rollout_length.py, PPO learned with 16, and not with 4
 
 
 def check(case: Case) -> Iterator[Result]:
     """Count the evaluations, checkpoints, rollouts and updates that a run will have."""
     model, total = case.model, case.total_timesteps
-    if isinstance(model, OffPolicyAlgorithm) and (case.will_train or case.trained_here):
+    if isinstance(model, OffPolicyAlgorithm) and (case.will_train or trained_on_its_env(model)):
         yield from _updates(model)
     if total is None:
         yield "How many rollouts, evaluations and checkpoints a run has: pass total_timesteps."

@@ -5,195 +5,92 @@ from collections.abc import Iterator
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
 
-from helpers.inspection.rules.evidence import parts_of
-from helpers.inspection.rules.soundness import normalized_images
+from helpers.inspection.trace import parts_of
 from helpers.runtime.findings import Finding, Result, fix
 from helpers.runtime.spaces import describe_space
-from helpers.training.diagnosis import questions
-from helpers.training.diagnosis.case import NEW_MODEL, Case, Role
-from helpers.training.sb3.pairing import statistics_of
-from helpers.training.sb3.rebuild import as_code, normalizes, steps_of
-from helpers.training.sb3.stack import describe, layers, normalizers
-
-_MONITOR = {"name": "VecMonitor"}
-SETTINGS = ("norm_obs", "norm_obs_keys", "clip_obs", "epsilon")
+from helpers.training.diagnosis import fixes
+from helpers.training.diagnosis.case import Case, Role
+from helpers.training.sb3.private import trained_on_its_env
+from helpers.training.sb3.stack import describe, env_wrappers, is_wrapped, layers, normalizers
 
 
 def check(case: Case) -> Iterator[Result]:
     """Examine each stack by itself."""
     for role in case.roles:
         yield from _monitor(case, role)
-        yield from _missed_freeze(role)
     if case.train and case.train.norm:
-        yield from _replay_shape(case, case.train, case.train.norm)
-        yield from _truncating_stack(case.train, case.train.norm)
-        yield from _images(case, case.train, case.train.norm)
-        yield from _gamma(case, case.train)
+        yield from _normalizer(case, case.train, case.train.norm)
     if hasattr(case.model.policy, "lstm_actor"):
-        yield Finding(
-            "recurrent-state",
-            "note",
-            "predict keeps no state. Unless your loop passes it back, the policy has no memory.",
-            fix(
-                "Start with state = None, and at every step call:",
-                "# action, state = model.predict(obs, state=state, episode_start=dones)",
-            ),
+        message = (
+            "predict keeps no state. Unless your loop passes it back, the policy has no memory."
         )
-
-
-def constructor(wrapper: VecNormalize, *more: str) -> str:
-    """The code for a new wrapper around `env`, with the settings of this one that are not defaults."""
-    defaults = dict(zip(SETTINGS, (True, None, 10.0, 1e-8), strict=True))
-    changed = [f"{k}={v!r}" for k in SETTINGS if (v := vars(wrapper).get(k)) != defaults[k]]
-    return f"VecNormalize({', '.join(['env', *changed, *more])})"
-
-
-def _for_training(wrapper: VecNormalize) -> str:
-    return constructor(wrapper, "gamma=model.gamma" if wrapper.norm_reward else "norm_reward=False")
+        line = "# action, state = model.predict(obs, state=state, episode_start=dones)"
+        yield Finding("recurrent-state", "note", message, fix("Start with state = None.", line))
 
 
 def _monitor(case: Case, role: Role) -> Iterator[Finding]:
-    stack = layers(role.venv)
-    monitors = [layer for layer in stack if isinstance(layer, VecMonitor)]
-    scaling = [layer for layer in normalizers(role.venv) if layer.norm_reward]
+    stack, has_own = layers(role.venv), is_wrapped(role.venv, Monitor)
+    monitors = [i for i, layer in enumerate(stack) if isinstance(layer, VecMonitor)]
+    scaling = [stack.index(each) for each in normalizers(role.venv) if each.norm_reward]
     if role.is_managed:
         scaling = []
-    if monitors and scaling and stack.index(monitors[0]) < stack.index(scaling[-1]):
-        steps = [step for step in steps_of(role.venv) if step["name"] != "VecMonitor"]
-        lines = role.rebuilt(steps if role.probe.is_wrapped(Monitor) else [_MONITOR, *steps])
-        yield Finding(
-            "monitor-outside",
-            "error",
+    others = [line for line in fixes.wrappers_of(role) if line != fixes.MONITOR]
+    lines = fixes.rebuilt(role, others if has_own else [fixes.MONITOR, *others])
+    innermost = fix("Put the monitor under the other wrappers, as make_vec_env does.", *lines)
+    if monitors and scaling and monitors[0] < scaling[-1]:
+        message = (
             f"In {role.name}, {describe(role.venv)}, the monitor adds up rewards that VecNormalize "
-            "has scaled. The returns that it reports are not the env's.",
-            fix("Put the monitor inside VecNormalize.", *lines),
+            "has scaled. The returns that it reports are not the env's."
         )
-    elif any(role.probe.ask(questions.monitor_sees_scaled_rewards)):
-        yield Finding(
-            "monitor-outside",
-            "error",
-            f"In {role.name}, Monitor lies outside NormalizeReward, so it reports scaled returns.",
-            fix(
-                "Take NormalizeReward out of make_env, your function for one env. VecNormalize "
-                "scales rewards outside the monitor.",
-                *role.remake(),
-            ),
-        )
-    elif not monitors and not role.probe.obstacle and not role.probe.is_wrapped(Monitor):
-        trains = role is case.train and (case.will_train or case.trained_here)
+        yield Finding("monitor-outside", "error", message, innermost)
+    elif not monitors and not has_own and env_wrappers(role.venv):
+        trains = role is case.train and (case.will_train or trained_on_its_env(case.model))
         if trains or scaling:
             effect = (
-                "no episodes are logged, and ep_rew_mean never appears"
-                if trains
-                else "evaluate_policy adds up the scaled rewards"
+                "no episodes are logged" if trains else "evaluate_policy adds up scaled rewards"
             )
-            yield Finding(
-                "monitor-missing",
-                "warning",
-                f"There is no monitor in {role.name}, {describe(role.venv)}, so {effect}.",
-                fix(
-                    "make_vec_env adds a Monitor by itself. Or add one under the other wrappers.",
-                    *role.rebuilt([_MONITOR, *steps_of(role.venv)]),
-                ),
-            )
+            message = f"There is no monitor in {role.name}, {describe(role.venv)}, so {effect}."
+            yield Finding("monitor-missing", "warning", message, innermost)
 
 
-def _missed_freeze(role: Role) -> Iterator[Finding]:
-    wrapper = role.norm
-    if wrapper is None or role.is_managed:
-        return
-    others = [layer for layer in layers(role.venv) if not isinstance(layer, VecNormalize)]
-    missed = {
-        flag: type(layer).__name__
-        for flag in ("training", "norm_reward")
-        for layer in others
-        if vars(layer).get(flag) is False and getattr(wrapper, flag)
-    }
-    if wrapper.training and any(role.probe.ask(questions.was_told_to_freeze)):
-        missed["training"] = "the envs, by set_attr"
-    if missed:
-        evidence = ", and ".join(f"{flag}=False on {where}" for flag, where in missed.items())
-        yield Finding(
-            "freeze-missed",
-            "error",
-            f"In {role.name}, you set {evidence}. That means nothing there, and VecNormalize "
-            "still has True.",
-            fix(
-                "Set it on the wrapper itself.",
-                *(f"{role.find()}.{flag} = False" for flag in missed),
-            ),
+def _normalizer(case: Case, role: Role, norm: VecNormalize) -> Iterator[Finding]:
+    """Is the training env's `VecNormalize` in the right place, with the right settings?"""
+    model, stack = case.model, layers(role.venv)
+    stored, wanted = describe_space(norm.observation_space), case.trace.observation_space
+    last = fix("Stack and transpose first, and normalize last.", *fixes.normalized_last(role))
+    if case.trace.off_policy and stored and wanted and stored.shapes != wanted.shapes:
+        message = (
+            "The replay buffer takes raw observations from VecNormalize, of shape "
+            f"{stored.shapes.get(None, stored.shapes)}, but {describe(role.venv)} gives the model "
+            f"{wanted.shapes.get(None, wanted.shapes)}. Learning fails with a broadcast error."
         )
+        yield Finding("replay-shape", "error" if case.will_train else "note", message, last)
 
-
-def _replay_shape(case: Case, role: Role, wrapper: VecNormalize) -> Iterator[Finding]:
-    stored, wanted = describe_space(wrapper.observation_space), case.trace.observation_space
-    if not (case.trace.off_policy and stored and wanted) or stored.shapes == wanted.shapes:
-        return
-    steps = sorted(steps_of(role.venv), key=normalizes)
-    yield Finding(
-        "replay-shape",
-        "error" if case.will_train else "note",
-        f"The replay buffer takes raw observations from VecNormalize, of shape "
-        f"{stored.shapes.get(None, stored.shapes)}, but {describe(role.venv)} gives the model "
-        f"{wanted.shapes.get(None, wanted.shapes)}. Learning fails with a broadcast error.",
-        fix(
-            "For an off-policy model, stack and transpose first, and normalize last.",
-            *role.rebuilt(steps, [f"env = {_for_training(wrapper)}"]),
-        ),
-    )
-
-
-def _truncating_stack(role: Role, wrapper: VecNormalize) -> Iterator[Finding]:
-    stack, stats = layers(role.venv), statistics_of(wrapper)
-    is_stacked = any(isinstance(layer, VecFrameStack) for layer in stack[: stack.index(wrapper)])
-    parts = parts_of(stats.observation_space) if is_stacked and stats.norm_obs else {}
-    if whole := [
-        p.dtype for key, p in parts.items() if key in stats.moments and "float" not in p.dtype
-    ]:
-        yield Finding(
-            "stack-truncates",
-            "error",
+    keys = (norm.norm_obs_keys or [None]) if norm.norm_obs else []
+    parts = {key: part for key, part in parts_of(stored).items() if key in keys}
+    is_stacked = any(isinstance(layer, VecFrameStack) for layer in stack[: stack.index(norm)])
+    if is_stacked and (whole := [p.dtype for p in parts.values() if "float" not in p.dtype]):
+        message = (
             f"In {describe(role.venv)}, VecFrameStack stores the normalized values as {whole[0]}, "
-            "the type of the env's space, so their fractions are lost.",
-            fix(
-                "Stack first and normalize last, and train again.",
-                f"env = {role.bare}",
-                *as_code(
-                    sorted(steps_of(role.venv), key=normalizes),
-                    [f"env = {_for_training(wrapper)}"],
-                ),
-                NEW_MODEL,
-            ),
+            "the type of the env's space, so their fractions are lost."
         )
+        yield Finding("stack-truncates", "error", message, last)
 
-
-def _images(case: Case, role: Role, wrapper: VecNormalize) -> Iterator[Finding]:
-    stats = statistics_of(wrapper)
-    if (images := normalized_images(stats)) and case.model.policy.normalize_images:
-        others = [key for key in stats.moments if key not in images]
-        yield Finding(
-            "image-normalized",
-            "warning",
+    images = [
+        k for k, p in parts.items() if k and len(p.shape) == 3 and p.high.max() == norm.clip_obs
+    ]
+    if images and model.policy.normalize_images:
+        message = (
             f"VecNormalize has turned the image keys {images} into floats. The policy no longer "
-            "takes them for images, so it flattens them and has no CNN.",
-            fix(
-                "Leave images out of the normalization. make_env is your function for one env.",
-                f"env = {role.new_envs}",
-                *(["env = VecTransposeImage(env)"] if case.trace.off_policy else []),
-                f"env = VecNormalize(env, norm_obs_keys={others!r}, gamma=model.gamma)",
-                NEW_MODEL,
-            ),
+            "takes them for images, so it flattens them and has no CNN."
         )
+        transpose = "\nenv = VecTransposeImage(env)" if case.trace.off_policy else ""
+        others = [key for key in keys if key not in images]
+        lines = fixes.normalized_last(role, others, fixes.new_envs(role) + transpose)
+        yield Finding("image-normalized", "warning", message, fix("Leave images out.", *lines))
 
-
-def _gamma(case: Case, role: Role) -> Iterator[Finding]:
-    gamma = getattr(case.model, "gamma", None)
-    for wrapper in normalizers(role.venv):
-        if gamma and wrapper.norm_reward and abs(gamma - wrapper.gamma) > 1e-9:
-            yield Finding(
-                "gamma-differs",
-                "warning" if wrapper.training else "note",
-                f"VecNormalize scales rewards by returns discounted with {wrapper.gamma}, and the "
-                f"model discounts with {gamma}.",
-                fix("Pass the algorithm's gamma.", f"{role.find(wrapper)}.gamma = model.gamma"),
-            )
+    gamma = getattr(model, "gamma", None)
+    if gamma and norm.norm_reward and abs(gamma - norm.gamma) > 1e-9:
+        message = f"VecNormalize scales rewards by returns with gamma={norm.gamma}, not {gamma}."
+        same = fix("Pass the algorithm's gamma.", f"{role.norm_code}.gamma = model.gamma")
+        yield Finding("gamma-differs", "warning" if norm.training else "note", message, same)
