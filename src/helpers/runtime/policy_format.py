@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import operator
 import re
 import zipfile
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import numpy as np
 
 from helpers.runtime.files import MAX_BYTES, check_format, parse_json, reading_fields, wrong_kind
 from helpers.runtime.moments import ASSUMED_COUNT, Moments, Names, check_names, under
-from helpers.runtime.policy_layers import ACTIVATIONS, Layer, choices, width
+from helpers.runtime.policy_layers import ACTIVATIONS, Layer, score_sizes, width
 from helpers.runtime.spaces import Space
 from helpers.runtime.statistics import CLIP_OBS
 from helpers.runtime.stats_format import names_from, space_from_json, space_to_json
@@ -24,15 +25,6 @@ _NPY_HEADER = re.compile(
     rb"'shape': \((\d{1,10}),(?: (\d{1,10}))?\), \} *\n",
     re.DOTALL,
 )
-_HEADER_TYPES = {
-    "algorithm": str,
-    "squashed": bool,
-    "lstm_layers": int,
-    "layers": list,
-    "n_stack": int,
-    "masked": bool,
-}
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,22 +48,11 @@ class Network:
 
     def __post_init__(self) -> None:
         inputs = self.observation_space.by_key
-        if not inputs or self.action_space.kind == "Dict":
-            raise ValueError("it has no observation, or its action space is a Dict")
-        for space in (*inputs.values(), self.action_space):
-            _check_space(space)
-        bounds = np.abs([self.action_space.low, self.action_space.high])
-        if not (bounds <= _FLOAT32_MAX).all():
-            raise ValueError("its action space is unbounded")
-        if self.masked and self.action_space.kind == "Box":
-            raise ValueError("it has masks for continuous actions")
         for key, names in (self.names or {}).items():
             check_names(names, inputs[key].shape, under(key))
         size = self.n_stack * sum(map(width, inputs.values()))
-        if self.padding is not None:
-            _check_array("padding", self.padding, (size,), np.float64)
-        _check_array("mean", self.mean, (size,), np.float64)
-        _check_array("std", self.std, (size,), np.float64)
+        for name in ("mean", "std", "padding") if self.n_stack > 1 else ("mean", "std"):
+            _check_array(name, getattr(self, name), (size,))
         if self.clip.shape != (size,) or not ((self.std > 0) & (self.clip > 0)).all():
             raise ValueError("its std and clip must be positive for every input")
         for number, (weight, bias) in enumerate(self.lstm):
@@ -83,14 +64,12 @@ class Network:
                 _check_array(f"layer{number}.weight", values[0], (len(values[0]), size))
                 size = len(values[0])
                 _check_array(f"layer{number}.bias", values[1], (size,))
-            elif kind not in ACTIVATIONS:
-                raise ValueError(f"layer {number} is of the unknown kind {str(kind)[:40]!r}")
-            elif len(values) != ACTIVATIONS[kind][0] or not all(
-                type(value) in (int, float) and abs(value) <= _FLOAT32_MAX for value in values
-            ):
-                raise ValueError(f"layer {number}, {kind}, has the wrong settings")
-        scores_per_bit = 2 if self.masked and self.action_space.kind == "MultiBinary" else 1
-        if size != scores_per_bit * width(self.action_space):
+            elif kind not in ACTIVATIONS or len(values) != ACTIVATIONS[kind][0]:
+                raise ValueError(f"layer {number}, {str(kind)[:40]!r}, is unknown or misdescribed")
+        actions = self.action_space
+        if actions.kind == "Dict" or not np.isfinite([actions.low, actions.high]).all():
+            raise ValueError("its action space is a Dict, or is unbounded")
+        if size != (sum(score_sizes(actions)) if self.masked else width(actions)):
             raise ValueError(f"it has {size} outputs, which do not fit its action space")
 
     @property
@@ -122,26 +101,9 @@ class Network:
         }
 
 
-def _check_space(space: Space) -> None:
-    if space.kind == "Dict" or not math.prod(space.shape):
-        raise ValueError("one of its spaces is empty, or is a Dict inside a Dict")
-    if space.low.shape != space.high.shape or not (space.low <= space.high).all():
-        raise ValueError("one of its spaces has a lower bound above its upper bound")
-    if "Discrete" in space.kind:
-        if (space.kind == "Discrete" and space.shape) or min(choices(space)) < 1:
-            raise ValueError("one of its discrete spaces has an impossible size")
-
-
-def _check_array(
-    name: str, array: np.ndarray, shape: tuple[int, ...], dtype: type = np.float32
-) -> None:
-    if array.shape != shape or array.dtype != dtype or not array.size:
-        raise ValueError(
-            f"its {name} is {array.dtype} of shape {array.shape}, "
-            f"where {dtype.__name__} of shape {shape} belongs"
-        )
-    if not np.isfinite(array).all():
-        raise ValueError(f"its {name} is not finite")
+def _check_array(name: str, array: np.ndarray, shape: tuple[int, ...]) -> None:
+    if array.shape != shape or not array.size or not np.isfinite(array).all():
+        raise ValueError(f"its {name} must be finite and of shape {shape}. It has {array.shape}")
 
 
 def encode(network: Network) -> bytes:
@@ -185,8 +147,6 @@ def decode(data: bytes) -> Network:
     entries = _entries(data)
 
     def array(name: str) -> np.ndarray:
-        if f"{name}.npy" not in entries:
-            raise ValueError(f"it lacks the array {name}")
         return _array(name, entries[f"{name}.npy"])
 
     def pair(name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -199,15 +159,8 @@ def decode(data: bytes) -> Network:
             raise ValueError(f"it is over the limit of {MAX_ARRAYS:,} layers")
         if header["version"] == 1:
             header.update(n_stack=1, masked=False, names=[None] * len(header["keys"]))
-        for name, kind in _HEADER_TYPES.items():
-            if type(header[name]) is not kind:
-                raise TypeError(name)
-        if header["lstm_layers"] < 0 or header["n_stack"] < 1:
-            raise ValueError("its number of LSTM layers or of frames is impossible")
         names = dict(zip(header["keys"], map(names_from, header["names"]), strict=True))
         space = space_from_json(header["observation_space"])
-        if sorted(header["keys"], key=repr) != sorted(space.shapes, key=repr):
-            raise ValueError("its keys are not those of its observation space")
         if space.kind == "Dict":
             space = Space("Dict", parts={key: space.parts[key] for key in header["keys"]})
         return Network(
@@ -219,11 +172,11 @@ def decode(data: bytes) -> Network:
             array("clip"),
             [pair(f"lstm{number}") for number in range(header["lstm_layers"])],
             [
-                (kind, pair(f"layer{number}") if kind == "linear" else tuple(settings))
+                (kind, pair(f"layer{number}") if kind == "linear" else tuple(map(float, settings)))
                 for number, (kind, *settings) in enumerate(header["layers"])
             ],
             header["squashed"],
-            header["n_stack"],
+            operator.index(header["n_stack"]),
             array("padding") if header["n_stack"] > 1 else None,
             header["masked"],
             {key: each for key, each in names.items() if each} or None,
@@ -232,7 +185,7 @@ def decode(data: bytes) -> Network:
 
 def _entries(data: bytes) -> dict[str, bytes]:
     """The zip's entries. They are not compressed, so together they are smaller than the file."""
-    if len(data) > MAX_BYTES:
+    if len(data) > MAX_BYTES:  # so that export_policy writes no such file
         raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB")
     if not data.startswith(b"PK"):
         raise ValueError(

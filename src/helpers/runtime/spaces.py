@@ -35,8 +35,9 @@ class Space:
         bounded = self.kind not in ("MultiBinary", "Dict")
         if bounded and not self.low.shape == self.high.shape == self.shape:
             raise ValueError(f"a space of shape {self.shape} has bounds of shape {self.low.shape}")
-        if "Discrete" in self.kind and not (np.abs([self.low, self.high]) < 2**53).all():
-            raise ValueError("a discrete space has an impossible size")
+        if "Discrete" in self.kind:
+            if not ((-(2**53) < self.low) & (self.low <= self.high) & (self.high < 2**53)).all():
+                raise ValueError("a discrete space has an impossible size")
 
     @property
     def by_key(self) -> dict[str | None, "Space"]:

@@ -1,6 +1,7 @@
 """Exports beside SB3's real wrappers and `predict`, over whole episodes."""
 
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize, VecTransposeImage
 
-from helpers import Policy, export_policy, save_agent
+from helpers import Policy, export_policy, package_agent, save_agent
 from helpers.runtime.policy_layers import score_sizes
 from helpers.runtime.spaces import describe_space
 from tests.agents import bare, small
@@ -173,6 +174,19 @@ def test_a_zip_that_records_no_stack_takes_stacked_input_until_it_is_given_the_e
         policy(np.ones(3))
     export_policy(tmp_path / "model.zip", tmp_path / "p.npz", env=stack()(bare()))
     assert_same_episodes(model, bare(), Policy.load(tmp_path / "p.npz").predict)
+
+
+@pytest.mark.parametrize("name", ["frames normalized", "image, by rows"])
+def test_the_zip_of_an_agent_or_a_package_exports_alone_with_its_stack(name, tmp_path):
+    algorithm, space, wrappers = STACKS[name]
+    model = trained(algorithm, bare(space), wrappers)
+    save_agent(model, tmp_path / "agent")
+    package_agent(model, wrappers[-1](bare(space)), tmp_path / "hub", n_eval_episodes=1)
+    for found in (tmp_path / "agent/model.zip", *tmp_path.glob("hub/ppo*.zip")):
+        alone = shutil.copy(found, tmp_path / "alone.zip")
+        for source in (alone, PPO.load(alone, device="cpu")):
+            policy = Policy.load(export_policy(source, tmp_path / "p.npz"))
+            assert_same_episodes(model, bare(space), policy.predict)
 
 
 def test_statistics_from_under_the_stack_are_put_back_there(tmp_path):

@@ -11,14 +11,13 @@ from stable_baselines3.common.vec_env import VecEnv
 from helpers.inspection.agent_files import open_agent
 from helpers.runtime.extras import needs_extra
 from helpers.runtime.files import StrPath, as_path, replacing
-from helpers.runtime.staleness import record_of
 from helpers.training.export.actor import CannotExport, read_actor
 from helpers.training.export.comparison import compare
 from helpers.training.export.source import find_source, find_wrappers
 from helpers.training.export.to_npz import to_npz
 from helpers.training.sb3.loading import Algorithm, restore_model
 from helpers.training.sb3.pairing import choose_statistics
-from helpers.training.sb3.recipe import recipe_of
+from helpers.training.sb3.recipe import trained_under
 from helpers.training.sb3.stack import as_vec_env
 
 __all__ = ["CannotExport", "export_policy"]
@@ -85,10 +84,8 @@ def export_policy(
             files, algorithm=algorithm, custom_objects=custom_objects, trust=trust
         )
     elif isinstance(model, BaseAlgorithm):
-        own = model.get_env()
-        recorded = record_of(vars(model).get).get("wrappers", []) if own is None else recipe_of(own)
-        venv = own if venv is None else venv
-        wrappers = find_wrappers(venv, recorded, stats)
+        wrappers = find_wrappers(venv, trained_under(model), stats)
+        venv = model.get_env() if venv is None else venv
         norm = choose_statistics(model, stats, venv)
     else:
         raise ValueError(f"Expected an SB3 model or its path first, not {type(model).__name__}.")
