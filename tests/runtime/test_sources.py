@@ -4,6 +4,8 @@ import errno
 import os
 import pickle
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +42,18 @@ def test_a_zip_and_an_export_normalize_as_the_wrapper_did(algorithm, space, opti
         norm = Normalizer.load(path)
         assert norm.clip_obs == 1.5
         assert_same(norm(raw), venv.normalize_obs(raw))
+
+
+def test_every_kind_of_file_is_read_with_numpy_alone(tmp_path):
+    with_statistics_inside(PPO, VecNormalize(bare())).save(tmp_path / "model.zip")
+    names = ["policy_v2.npz", "normalizer_v2.json", "agent_v2/vecnormalize.pkl"]
+    code = (
+        "import sys; sys.modules.update(torch=None, gymnasium=None, stable_baselines3=None)\n"
+        "from helpers import Normalizer\n"
+        "assert all(Normalizer.load(path).mean.any() for path in sys.argv[1:])"
+    )
+    paths = [tmp_path / "model.zip", *(SAMPLES / name for name in names)]
+    subprocess.run([sys.executable, "-c", code, *paths], check=True)
 
 
 def test_stale_statistics_in_a_zip_are_refused(tmp_path):
