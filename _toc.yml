@@ -22,10 +22,13 @@ parts:
       - file: book/recipes
         sections:
           - file: book/recipes/train
-          - file: book/recipes/train_faster
-          - file: book/recipes/keep_best
           - file: book/recipes/evaluate
+          - file: book/recipes/keep_best
           - file: book/recipes/resume
+          - file: book/recipes/train_faster
+          - file: book/recipes/many_seeds
+          - file: book/recipes/compare
+          - file: book/recipes/fine_tune
           - file: book/recipes/no_vecenv
           - file: book/recipes/export_onnx
           - file: book/recipes/hub

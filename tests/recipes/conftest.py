@@ -1,19 +1,31 @@
 import shutil
+from functools import cache
 
 import pytest
 
-from tests.scripts import recipe, run
+from tests.recipes.own_env import own
+from tests.scripts import run
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory):
-    """A folder in which the training recipe has run."""
-    folder = tmp_path_factory.mktemp("trained")
-    run(recipe("train", STEPS=512, N_ENVS=1), folder)
-    return folder
+def trained_on(tmp_path_factory):
+    """For each project, a folder in which the training recipe has run."""
+
+    @cache
+    def train(project):
+        folder = tmp_path_factory.mktemp("trained")
+        run(own("train", project), folder)
+        return folder
+
+    return train
 
 
 @pytest.fixture
-def folder(trained, tmp_path):
+def project():
+    return "PPO"
+
+
+@pytest.fixture
+def folder(trained_on, project, tmp_path):
     """A copy of that folder, for one test."""
-    return shutil.copytree(trained, tmp_path / "agent")
+    return shutil.copytree(trained_on(project), tmp_path / "work")

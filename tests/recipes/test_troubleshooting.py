@@ -2,19 +2,22 @@
 
 import json
 import re
+import threading
 import warnings
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from stable_baselines3 import DQN, PPO
-from stable_baselines3.common.callbacks import EvalCallback
+from stable_baselines3.common.callbacks import CheckpointCallback, EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from helpers.runtime.findings import CODES
-from tests.scripts import attempt, run, with_settings
+from tests.recipes.own_env import IMPORTS, Battery, own
+from tests.scripts import attempt, contents, run, with_settings
 from tools.paths import ROOT
 
 PAGE = (ROOT / "book/troubleshooting.md").read_text("utf-8")
@@ -34,9 +37,9 @@ def test_there_is_one_entry_for_each_code_and_no_other():
     assert coded == CODES and len(BODIES) == len(ENTRIES)
 
 
-def test_each_entry_has_a_fix_and_a_lesson():
+def test_each_entry_has_a_fix_and_a_lesson_or_a_recipe():
     for label, body in BODIES.items():
-        assert "**Fix:**" in body and re.search(r"\]\(\.\./notebooks/\w+\.ipynb", body), label
+        assert "**Fix:**" in body and re.search(r"\]\((\.\./notebooks|recipes)/", body), label
 
 
 def test_each_quoted_error_is_one_that_python_printed():
@@ -49,19 +52,34 @@ def test_each_quoted_error_is_one_that_python_printed():
         assert all(any(re.match(each, text) for each in patterns) for text in real), label
 
 
-def test_the_fix_for_changed_bounds_loads_what_sb3_refuses(folder):
-    wider = """
-import gymnasium as gym
-def wider():
-    space = gym.spaces.Box(-9, 9, (3,))
-    return gym.wrappers.TransformObservation(gym.make("Pendulum-v1"), lambda obs: obs, space)
-"""
-    text = wider + with_settings(code_of("spaces-differ"), ENV="wider")
-    run(text + "model.learn(1)", folder)
-    refused = attempt(text.replace(", custom_objects=spaces", ""), folder)
-    assert "Observation spaces do not match" in refused.err
+def small(env, **options):
+    return PPO("MlpPolicy", env, n_steps=8, batch_size=8, n_epochs=1, device="cpu", **options)
 
 
+def battery(power=None):
+    return make_vec_env(lambda: Battery(50, 0.1, power))
+
+
+def test_a_loaded_wrapper_hides_changed_bounds_and_the_bare_env_does_not(tmp_path):
+    small(venv := VecNormalize(battery(1.0))).save(path := tmp_path / "model.zip")
+    venv.save(tmp_path / "stats.pkl")
+    hidden = PPO.load(path, VecNormalize.load(tmp_path / "stats.pkl", battery(5.0)))
+    assert hidden.action_space.high == 1
+    with pytest.raises(ValueError, match="Action spaces do not match"):
+        PPO.load(path, battery(5.0))
+
+
+@pytest.mark.slow
+def test_the_fix_for_changed_bounds_gives_a_zip_that_the_recipes_take(folder):
+    space = "gym.spaces.Box(0, 999, (2,))"
+    env = f"lambda: gym.wrappers.TransformObservation(Battery(50, 0.1), lambda obs: obs, {space})"
+    assert "spaces do not match" in attempt(own("evaluate", make_env=env), folder).err
+    run(IMPORTS + with_settings(code_of("spaces-differ"), make_env=env), folder)
+    fixed = run(own("evaluate", make_env=env, MODEL="'new_bounds.zip'"), folder)
+    assert fixed == run(own("evaluate"), folder)
+
+
+@pytest.mark.slow
 def test_the_fix_for_old_schedules_never_opens_them(tmp_path):
     text = """
 from stable_baselines3 import PPO
@@ -71,17 +89,81 @@ class Unreadable:
         return 0.1
     def __reduce__(self):
         return sys.exit, ("a schedule was opened",)
-PPO("MlpPolicy", "Pendulum-v1", Unreadable(), clip_range=Unreadable()).save("model.zip")
+PPO("MlpPolicy", "Pendulum-v1", Unreadable(), clip_range=Unreadable()).save("agent/model.zip")
 """
     run(text + code_of("old-schedule") + "assert model.lr_schedule(1) == 3e-4", tmp_path)
 
 
-def test_load_on_an_instance_changes_nothing_and_set_parameters_does(trained):
-    model, saved = PPO("MlpPolicy", "Pendulum-v1"), PPO.load(trained / "model.zip")
-    model.load(trained / "model.zip")
+def test_load_on_an_instance_changes_nothing_and_set_parameters_does(tmp_path):
+    model, saved = small(battery(), seed=0), small(battery(), seed=1)
+    saved.save(path := tmp_path / "model.zip")
+    model.load(path)
     assert not torch.equal(model.policy.action_net.weight, saved.policy.action_net.weight)
-    model.set_parameters(trained / "model.zip")
+    model.set_parameters(path)
     assert torch.equal(model.policy.action_net.weight, saved.policy.action_net.weight)
+
+
+def test_a_dotted_name_gets_no_suffix_and_a_failed_save_empties_it(tmp_path):
+    (model := small(battery())).save(path := tmp_path / "ppo_lr0.001")
+    assert list(tmp_path.iterdir()) == [path] and PPO.load(path).n_steps == 8
+    model.lock = threading.Lock()
+    with pytest.raises(TypeError, match="cannot pickle"):
+        model.save(path)
+    assert path.stat().st_size == 0
+    model.save(path, exclude=["lock"])
+
+
+def test_a_stored_seed_replays_the_first_episode(tmp_path):
+    model = small(battery(), seed=3)
+    first = model.env.reset()
+    model.save(path := tmp_path / "model.zip")
+    assert np.array_equal(PPO.load(path, battery()).env.reset(), first)
+    assert not np.array_equal(PPO.load(path, battery(), seed=None).env.reset(), first)
+
+
+@pytest.mark.parametrize("careful", [False, True])
+def test_a_restart_replaces_the_best_model_and_the_checkpoints(careful, tmp_path):
+    def callbacks():
+        options = dict(eval_freq=8, n_eval_episodes=1, best_model_save_path=tmp_path, verbose=0)
+        return [EvalCallback(battery(), **options), CheckpointCallback(8, tmp_path)]
+
+    model = small(battery()).learn(8, callbacks())
+    before, again = contents(tmp_path), callbacks()
+    if careful:
+        again[0].best_mean_reward = 1e6
+    model.learn(8, again, reset_num_timesteps=not careful)
+    assert len(before.items() & contents(tmp_path).items()) == (2 if careful else 0)
+
+
+def test_a_time_limit_given_to_make_vec_env_hides_the_episodes_from_the_monitor():
+    limit = partial(gym.wrappers.TimeLimit, max_episode_steps=1)
+    outside = make_vec_env(lambda: Battery(50, 0.1), wrapper_class=limit)
+    inside = make_vec_env(lambda: limit(Battery(50, 0.1)))
+    for venv in (outside, inside):
+        venv.reset()
+        _, _, dones, infos = venv.step([0])
+        assert dones[0] and ("episode" in infos[0]) == (venv is inside)
+
+
+class Careless(gym.Env):
+    """It declares integers, and returns one array of floats again and again."""
+
+    observation_space, action_space = gym.spaces.Box(0, 9, (1,), int), gym.spaces.Discrete(1)
+    state = np.zeros(1)
+
+    def reset(self, *, seed=None, options=None):
+        self.state[:] = 0.7
+        return self.state, {}
+
+    def step(self, action):
+        self.state[:] = 5
+        return self.state, 0.0, True, False, {}
+
+
+def test_fractions_are_dropped_and_a_reused_array_spoils_the_terminal_observation():
+    venv = DummyVecEnv([Careless])
+    assert venv.reset() == 0
+    assert venv.step([0])[3][0]["terminal_observation"] == 0.7
 
 
 def test_the_stated_jump_in_exploration():

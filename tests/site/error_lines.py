@@ -65,6 +65,28 @@ sac = SAC("MlpPolicy", bare(2), buffer_size=8)
 sac.load_replay_buffer("buffer.pkl")
 sac.learn(4)
 """
+NO_MODULE = """
+Path("my_extractors.py").write_text(
+    "from stable_baselines3.common.torch_layers import *\\nclass Mine(FlattenExtractor): pass"
+)
+sys.path.append(".")
+from my_extractors import Mine
+PPO("MlpPolicy", venv, policy_kwargs=dict(features_extractor_class=Mine)).save("custom")
+sys.path.pop(), sys.modules.pop("my_extractors")
+PPO.load("custom")
+"""
+HER = """
+from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common.envs import BitFlippingEnv
+env = BitFlippingEnv(continuous=True)
+SAC("MultiInputPolicy", env, buffer_size=8, replay_buffer_class=HerReplayBuffer).save("her")
+SAC.load("her")
+"""
+NEVER_CLOSED = """
+import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+trials = [make_vec_env("Pendulum-v1", monitor_dir=f"trial_{n}") for n in range(64)]
+"""
 LOAD = 'VecNormalize.load("stats.pkl", bare())'
 GYM_ERA = ROOT / "src/helpers/teaching/samples/sb3_1_1_vec_normalize.pkl"
 ANY_ERROR = r"^[\w.]*(Error|NotFound)\b.*"
@@ -129,6 +151,12 @@ FAILURES = [
     ("reset-unpacked", 'model.predict(gym.make("Pendulum-v1").reset())'),
     ("stats-not-finite", "venv.obs_rms.update(np.full((1, 3), np.nan)); model.learn(1)"),
     ("onnx-export-error", WHOLE_POLICY),
+    ("stats-missing", 'PPO.load("model").statistics'),
+    ("save-failed", 'import threading; model.lock = threading.Lock(); model.save("model")'),
+    ("wrong-file", 'model.policy.save("policy.zip"); PPO.load("policy.zip")'),
+    ("module-missing", NO_MODULE),
+    ("her-env", HER),
+    ("too-many-files", NEVER_CLOSED),
 ]
 
 
