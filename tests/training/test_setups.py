@@ -270,10 +270,12 @@ def test_sbx_saves_loads_and_packages_under_its_own_class(name):
     )
     model = algorithm("MlpPolicy", VecNormalize(bare()), **options).learn(16)
     save_agent(model, "agent")
-    package_agent(model, model.env, "hub", n_eval_episodes=1)
+    package_agent(model, model.env, "hub", n_eval_episodes=1, include=["policy"])
     assert f"from sbx import {name}" in Path("hub/README.md").read_text()
     for folder in ("agent", "hub"):
-        loaded = load_agent(folder, bare())[0]
+        with pytest.raises(ValueError, match="trust=True"):  # its weights are pickled with code
+            load_agent(folder, bare())
+        loaded = load_agent(folder, bare(), trust=True)[0]
         assert type(loaded) is algorithm
         assert np.array_equal(
             *(each.predict(ROWS, deterministic=True)[0] for each in (loaded, model))
@@ -281,4 +283,4 @@ def test_sbx_saves_loads_and_packages_under_its_own_class(name):
     with pytest.raises(ValueError, match="saved by SBX"):
         load_agent("agent", bare(), algorithm=PPO)
     with pytest.raises(ValueError, match="(?i)cannot.*export"):
-        export_policy("agent", "p.npz")
+        export_policy("agent", "p.npz", trust=True)

@@ -73,7 +73,7 @@ def test_a_full_disk_leaves_the_folder_as_it_was(models, tmp_path, monkeypatch):
     assert steps_of_whole_agent(tmp_path) == 16 and sorted(tmp_path.iterdir()) == before
 
 
-def test_only_the_runs_own_past_is_replaced(models, tmp_path, capsys):
+def test_only_the_runs_own_past_is_replaced(tmp_path, capsys):
     model = small(SAC, VecNormalize(bare()), 26)
     (tmp_path / "notes.txt").write_text("mine")
     save_agent(model, tmp_path, replay_buffer=True)
@@ -84,11 +84,23 @@ def test_only_the_runs_own_past_is_replaced(models, tmp_path, capsys):
     assert names(tmp_path) == files and not capsys.readouterr().out
 
     save_agent(early, tmp_path)
-    assert "earlier-1" in capsys.readouterr().out and (tmp_path / "replay_buffer.pkl").exists()
-    assert steps_of_whole_agent(tmp_path / "earlier-1") == 30
+    assert "earlier-1" in capsys.readouterr().out
+    aside = load_agent(tmp_path / "earlier-1", bare(), training=True)[0]
+    assert (aside.num_timesteps, aside.replay_buffer.size()) == (30, 13)
     save_agent(small(PPO, bare(), 16, n_epochs=1), tmp_path)
     assert names(tmp_path) == ["agent.json", "earlier-1", "earlier-2", "model.zip", "notes.txt"]
-    assert load_agent(tmp_path / "earlier-2", bare(), training=True)[0].replay_buffer.size() == 13
+    assert steps_of_whole_agent(tmp_path / "earlier-2") == 26
+
+
+def test_two_runs_from_one_file_are_two_runs_and_statistics_are_never_dropped(models, tmp_path):
+    start = save_agent(models[0], tmp_path / "start")
+    for steps in (16, 32):
+        model = load_agent(start, bare(), training=True)[0].learn(steps, reset_num_timesteps=False)
+        folder = save_agent(model, tmp_path / "tuned")
+    assert steps_of_whole_agent(folder / "earlier-1") == 32
+    with pytest.warns(UserWarning, match="stats="):
+        save_agent(model, folder, stats=False)
+    assert steps_of_whole_agent(folder / "earlier-2") == 48
 
 
 @pytest.mark.parametrize("name", ["model.zip", "vecnormalize.pkl", "agent.json"])

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -17,7 +18,7 @@ from helpers.inspection.statistics import Statistics
 from helpers.runtime.files import StrPath
 from helpers.runtime.staleness import RECORD
 from helpers.runtime.vec_normalize import refuse_normalized
-from helpers.training.agent.record import attach
+from helpers.training.agent.record import attach, branch
 from helpers.training.agent.saving import MODEL, REPLAY
 from helpers.training.sb3.inside import GYMNASIUM, inner_wrapper
 from helpers.training.sb3.loading import Algorithm, restore_model
@@ -75,7 +76,7 @@ def load_agent(
             "anew. Pass stats=False if that is what you want."
         )
     for name in files.zoo.env_wrappers:
-        if (present := env_wrappers(venv)) and name not in (*present, *without):
+        if (present := env_wrappers(venv)) and name not in present and name not in without:
             raise lacking(name)
 
     norm, was_inside = plain_formula(chosen), any("inside" in step for step in recipe)
@@ -90,6 +91,7 @@ def load_agent(
 
     wrapper = model.get_vec_normalize_env()
     attach(model, recipe_of(venv), norm, as_wrapper(norm) if norm and inner else wrapper)
+    branch(model)
     if training:
         vars(model)[RECORD].pop("left_out", None)  # the caller has given each of them
         if isinstance(model, OffPolicyAlgorithm):
@@ -116,6 +118,13 @@ def _subclass(
     return subclass_like(name, saved if isinstance(saved, dict) else vars(saved))
 
 
+def _replay_file(files: AgentFiles) -> Path | None:
+    """A checkpoint's or RL Zoo's, or the usual name beside `model.zip` or the folder's only model."""
+    usual, models = files.path.with_name(REPLAY), files.nearby.listing(files.path.parent).models
+    is_its = usual.is_file() and (files.path.name == MODEL or len(models) == 1)
+    return files.replay_file or (usual if is_its else None)
+
+
 def _load_replay_buffer(
     model: OffPolicyAlgorithm,
     files: AgentFiles,
@@ -123,10 +132,8 @@ def _load_replay_buffer(
     trust: bool,
     without: Collection[str],
 ) -> None:
-    path = None
-    if "replay_buffer" not in without:
-        path = files.path.with_name(REPLAY) if files.path.name == MODEL else files.replay_file
-    if not (path and path.is_file()):
+    path = None if "replay_buffer" in without else _replay_file(files)
+    if path is None:
         if isinstance(model.replay_buffer, HerReplayBuffer):
             warnings.warn(
                 "No replay buffer was loaded, and HER cannot sample from an empty one. Call learn "

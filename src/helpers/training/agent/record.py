@@ -9,6 +9,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from helpers.runtime import staleness
 from helpers.runtime.normalizer import Normalizer
+from helpers.training.sb3.private import updates_of
 from helpers.training.sb3.recipe import Recipe
 
 _SHARED = ("obs_rms", "ret_rms", "norm_obs_keys")
@@ -21,17 +22,28 @@ _OTHERS = (
 )
 
 
-def run_of(model: BaseAlgorithm) -> str:
-    """The id of the model's run. It is given at the first save, and lasts through resuming."""
+def runs_of(model: BaseAlgorithm) -> dict[str, int | None]:
+    """The ids of the model's run and of those that it resumed, each with the update it left them at.
+
+    The model's own run is the last, with `None`. It gets its id when it is first asked for.
+    """
     start = {"format": staleness.FORMAT, "version": staleness.VERSION}
-    return str(vars(model).setdefault(staleness.RECORD, start).setdefault("run", uuid.uuid4().hex))
+    record = vars(model).setdefault(staleness.RECORD, start)
+    runs: dict[str, int | None] = record.setdefault("runs", {uuid.uuid4().hex: None})
+    return runs
+
+
+def branch(model: BaseAlgorithm) -> None:
+    """Start a run for a model that was just loaded, since others may go on from the same file."""
+    runs = {run: updates_of(model) if end is None else end for run, end in runs_of(model).items()}
+    vars(model)[staleness.RECORD]["runs"] = runs | {uuid.uuid4().hex: None}
 
 
 def whole_agent(
     model: BaseAlgorithm, recipe: Recipe, norm: Normalizer | None, wrapper: VecNormalize | None
 ) -> BaseAlgorithm:
     """A shallow copy of `model` to save, so that the caller's `statistics` stay as they are."""
-    run_of(model)
+    runs_of(model)
     attach(twin := copy(model), recipe, norm, wrapper)
     return twin
 
@@ -53,7 +65,7 @@ def attach(
         was_frozen = held.get("training") is False or any("inside" in step for step in recipe)
         if not norm.training and (missed_steps or was_frozen):
             fields["statistics"]["training"] = False
-    run_of(model)
+    runs_of(model)
     fields[staleness.RECORD] = fields[staleness.RECORD] | {
         "stamp": staleness.stamp(fields.get, norm.returns.count if norm else 0),
         "normalized": norm is not None,

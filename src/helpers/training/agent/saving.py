@@ -13,7 +13,7 @@ from helpers.runtime.files import StrPath
 from helpers.runtime.model_zip import ModelZip
 from helpers.runtime.normalizer import Normalizer
 from helpers.training.agent.folder import Folder, drafting
-from helpers.training.agent.record import SETTINGS, run_of, whole_agent
+from helpers.training.agent.record import SETTINGS, runs_of, whole_agent
 from helpers.training.sb3.pairing import choose, plain_formula
 from helpers.training.sb3.private import as_model_sees, updates_of
 from helpers.training.sb3.rebuild import copy_with, subclass_like
@@ -59,7 +59,7 @@ def save_agent(
     wrapper = wrapper_for(model, venv, recipe, norm)
     facts = {
         "algorithm": type(model).__name__,
-        "run": run_of(model),
+        "run": list(runs_of(model))[-1],
         "steps": int(model.num_timesteps),
         "updates": updates_of(model),
         "score": None if score is None else float(score),
@@ -73,7 +73,7 @@ def save_agent(
             wrapper.save(str(draft / STATS))
         if replay_buffer and isinstance(model, OffPolicyAlgorithm):
             model.save_replay_buffer(draft / REPLAY)
-        _replace(target, draft, facts)
+        _replace(target, draft, facts, runs_of(model))
     return target.path
 
 
@@ -107,16 +107,20 @@ def wrapper_for(
     return copy_with(like, vars(as_wrapper(norm)))
 
 
-def _replace(target: Folder, draft: Path, facts: dict[str, Any]) -> None:
+def _replace(target: Folder, draft: Path, facts: dict[str, Any], runs: dict[Any, Any]) -> None:
     """Commit the draft, after setting aside whatever it would destroy that is not its own past."""
     old, has_buffer = target.manifest(), (draft / REPLAY).exists()
-    is_same_run = old.get("run") == facts["run"]
-    keeps_buffer = is_same_run and not has_buffer
+    run = old.get("run")
+    is_past = run in runs and old["updates"] <= (
+        facts["updates"] if runs[run] is None else runs[run]
+    )
+    loses_statistics = STATS in old["files"] and not (draft / STATS).exists()
+    keeps_buffer = run in runs and not has_buffer
     kept = {name: old["files"][name] for name in old["files"] if keeps_buffer and name == REPLAY}
     target.seal(draft, facts, kept)
     names = [MODEL, STATS, target.manifest_name]
-    is_past = is_same_run and old["updates"] <= facts["updates"]
-    if target.foreign([*names, REPLAY] if has_buffer else names) or (old["files"] and not is_past):
+    is_foreign = target.foreign([*names, REPLAY] if has_buffer else names)
+    if is_foreign or loses_statistics or (old["files"] and not is_past):
         aside = target.set_aside(names if keeps_buffer else [*names, REPLAY])
         print(f"{target.path} held other work, which is now in {aside}")
     target.commit(draft, [STATS])

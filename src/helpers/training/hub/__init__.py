@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from helpers.runtime.files import StrPath
 from helpers.runtime.normalizer import Normalizer
@@ -109,7 +108,7 @@ def package_agent(
                 restart_episodes(model)
         # The published arguments describe the env only if they give the same episodes again.
         is_rebuilt = False
-        with suppress(Exception), closing(make_vec_env(env.make, venv.num_envs)) as again:
+        with suppress(Exception), closing(DummyVecEnv([env.make] * venv.num_envs)) as again:
             repeated = play(*load(again), n_eval_episodes, int(seed), warn=False)[0]
             is_rebuilt = np.allclose(repeated, returns, atol=1e-4)
         facts = Facts(
@@ -125,6 +124,8 @@ def package_agent(
         target.path.mkdir(exist_ok=True)
         target.seal(draft, about, {})
         target.commit(draft, outdated)
+    if env.withheld:
+        print(f"The env's arguments are not published. To publish them: include={env.withheld}")
     return target.path
 
 

@@ -23,7 +23,7 @@ _LIBRARIES = {
     **dict.fromkeys(("ARS", "CrossQ", "MaskablePPO", "QRDQN", "RecurrentPPO"), "sb3_contrib"),
     **dict.fromkeys(("TQC", "TRPO"), "sb3_contrib"),
 }
-NO_REPLAY_BUFFER: dict[str, Any] = {
+_NO_REPLAY_BUFFER: dict[str, Any] = {
     "replay_buffer_class": None,
     "replay_buffer_kwargs": {},
     "buffer_size": 1,
@@ -57,7 +57,7 @@ def restore_model(
     cannot_train = not for_training(cls).isdisjoint(left_out)
     no_buffer = "buffer_size" in values and (venv is None or cannot_train)  # HER's needs an env
     # With its seed, SB3 would reseed the caller's env.
-    for_now = {"seed": None} | (NO_REPLAY_BUFFER if no_buffer else {})
+    for_now = {"seed": None} | (_NO_REPLAY_BUFFER if no_buffer else {})
 
     with zipfile.ZipFile(io.BytesIO(about.content)) as archive:
         members = {name: archive.read(name) for name in archive.namelist() if name.endswith(".pth")}

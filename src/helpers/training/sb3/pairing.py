@@ -71,7 +71,3 @@ def _only_statistics(venv: VecEnv | None) -> Statistics | None:
             "twice. Keep one."
         )
     return statistics_on(venv)
-
-
-# GOING
-from helpers.training.sb3.old_pairing import judge_model, known_statistics, statistics_of  # noqa

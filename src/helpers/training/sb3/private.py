@@ -1,13 +1,8 @@
 """Every use of SB3's private fields. `tests/training/sb3/test_private.py` pins each one."""
 
-from typing import Any
-
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
-
-from helpers.inspection.rules.evidence import Trace
-from helpers.runtime.spaces import describe_space
 
 
 def force_reset(model: BaseAlgorithm) -> None:
@@ -33,16 +28,6 @@ def as_model_sees(venv: VecEnv) -> VecEnv:
     return BaseAlgorithm._wrap_env(venv, verbose=0)
 
 
-def trace_of(model: BaseAlgorithm) -> Trace:
-    """What training left in the model.
-
-    That is `_last_obs`, `_last_original_obs`, `_n_updates`, `_num_timesteps_at_start`,
-    `_total_timesteps` and `_current_progress_remaining`.
-    """
-    spaces = describe_space(model.observation_space), describe_space(model.action_space)
-    return Trace.read(vars(model).get, *spaces)
-
-
 def trained_on_its_env(model: BaseAlgorithm) -> bool:
     """Whether `learn` has run on the env that the model has now, with no load or `set_env` since."""
     return model.env is not None and model._last_obs is not None and "_logger" in vars(model)
@@ -51,14 +36,6 @@ def trained_on_its_env(model: BaseAlgorithm) -> bool:
 def pending_seeds(base: VecEnv) -> list[int | None]:
     """The seeds that the next `reset` of an unwrapped VecEnv will use."""
     return list(getattr(base, "_seeds", [None] * base.num_envs))
-
-
-def last_observations(model: BaseAlgorithm) -> tuple[Any, Any]:
-    """The last batch that the model saw in training, and a recent one before normalization.
-
-    Either can be `None`. Loading onto an env clears the first.
-    """
-    return model._last_obs, model._last_original_obs
 
 
 def updates_of(model: BaseAlgorithm) -> int:

@@ -122,30 +122,3 @@ def _insert(
     wrapper = norm.wrap(stack[depth], training)
     wrapper.training = training and norm.training
     return with_inner(stack[:depth], copy_with(like, vars(wrapper)) if like else wrapper)
-
-
-# GOING
-from helpers.training.sb3.recipe import Step, recipe_of  # noqa
-from helpers.training.sb3.spaces import to_gymnasium  # noqa
-from helpers.training.sb3.stack import as_vec_env  # noqa
-
-steps_of = recipe_of
-
-
-def as_code(steps: Recipe, normalize: Any = ()) -> list[str]:
-    """The lines that put these wrappers around `env`, with `normalize` for a `VecNormalize`."""
-    lines: list[str] = []
-    for step in steps:
-        if normalizes(step):
-            lines += normalize
-        elif "n_stack" in step:
-            options = f"n_stack={step['n_stack']}, channels_order={step['channels_order']!r}"
-            lines.append(f"env = VecFrameStack(env, {options})")
-        elif step["name"] in ("VecTransposeImage", "VecMonitor", "VecCheckNan"):
-            options = ", raise_exception=True" if "raise_exception" in step else ""
-            if step == {"name": "VecTransposeImage", "passive": True}:
-                options = ", skip=True"
-            lines.append(f"env = {step['name']}(env{options})")
-        else:
-            lines.append(f"# Add this wrapper here, as before: {step['name']!r}")
-    return lines

@@ -7,7 +7,13 @@ from typing import Any
 
 import gymnasium as gym
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecNormalize
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    SubprocVecEnv,
+    VecEnv,
+    VecEnvWrapper,
+    VecNormalize,
+)
 
 from helpers.runtime.wrapper import refuse_vector_env
 
@@ -73,7 +79,9 @@ def _simulators(venv: VecEnv) -> set[int]:
 
 def _ask(venv: VecEnv, method: str, argument: Any) -> list[Any]:
     base = layers(venv)[-1]
-    if not (vars(base).get("closed") or vars(base).get("waiting")):
-        with suppress(Exception):  # a worker has died, or a simulator's VecEnv lacks the method
+    is_busy = vars(base).get("closed") or vars(base).get("waiting")
+    workers = base.processes if isinstance(base, SubprocVecEnv) else []
+    if not is_busy and all(each.is_alive() for each in workers):  # a dead one may never answer
+        with suppress(Exception):  # a simulator's VecEnv may lack the method
             return list(getattr(base, method)(argument))
     return []

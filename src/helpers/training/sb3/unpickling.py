@@ -100,7 +100,7 @@ class _Unpickler(pickle._Unpickler):  # the one in Python, where an instruction 
         super().__init__(file)
         self.open_definitions = 0
         imported = (cls for base in _BASES for cls in subclasses(base))
-        self.classes = [*_CLASSES, *(c for c in imported if not c.__module__.startswith("torch"))]
+        self.classes = [*_CLASSES, *(c for c in imported if not c.__module__.startswith("torch."))]
         self.stand_ins = {
             "abc.ABCMeta": None,
             "builtins.type": None,
