@@ -330,7 +330,8 @@ def set_attr_on_a_wrapper(kind):
 
 @fault("gym-normalizer", kind=CLASSES)
 def gymnasiums_normalizer(kind):
-    return dict(model=new(envs(lambda: gym.wrappers.NormalizeObservation(RandomEnv()), kind=kind)))
+    venv = envs(lambda: gym.wrappers.NormalizeObservation(RandomEnv()), kind=kind)
+    return dict(model=new(venv), learns=False)
 
 
 def damaged(value, make=RandomEnv):

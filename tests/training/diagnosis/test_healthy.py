@@ -22,7 +22,14 @@ from stable_baselines3.common.vec_env import (
     VecTransposeImage,
 )
 
-from helpers import FrozenNormalize, Normalizer, SyncedEvalCallback, diagnose, load_agent
+from helpers import (
+    FrozenNormalize,
+    Normalizer,
+    SyncedEvalCallback,
+    diagnose,
+    load_agent,
+    save_agent,
+)
 from helpers.inspection.check import check_files
 from tests.agents import small
 from tests.envs import RandomEnv
@@ -30,6 +37,7 @@ from tests.training.diagnosis.setups import (
     CAMERA,
     DICT,
     IMAGE,
+    OPEN,
     attach,
     envs,
     examine,
@@ -94,6 +102,19 @@ def rewards_only_on_a_bare_env():
 def without_normalization(algorithm, env=None):
     small(algorithm, envs()).save("model")
     return dict(model=algorithm.load("model", env), eval_env=RandomEnv())
+
+
+def through_save_agent(training):
+    save_agent(saved(), "agent")
+    model, venv = load_agent("agent", envs(), training=training)
+    if training:
+        return dict(model=model.learn(32), total_timesteps=9999)
+    return dict(model=model, eval_env=venv, steps=20)
+
+
+def in_workers_without_a_time_limit():
+    OPEN.append(SubprocVecEnv([lambda: gym.wrappers.OrderEnforcing(RandomEnv())], START))
+    return dict(model=small(PPO, VecMonitor(OPEN[-1]), 0))
 
 
 def stacked(wrap):
@@ -171,6 +192,9 @@ HEALTHY = {
         model=small(PPO, VecMonitor(limited(RandomEnv, 3)), 0)
     ),
     "SAC loaded onto an env, never normalized": lambda: without_normalization(SAC, envs()),
+    "save_agent, then played": lambda: through_save_agent(False),
+    "save_agent, then trained on": lambda: through_save_agent(True),
+    "Gymnasium's wrapper outermost in a worker": in_workers_without_a_time_limit,
     "PPO about to resume": lambda: resumed(PPO),
     "SAC about to resume": lambda: resumed(SAC),
     "PPO resumed": lambda: resumed(PPO, 64),

@@ -140,7 +140,7 @@ def _start(
             if not venvs:
                 raise
             workers_fail = workers_fail or each.n_workers > 0
-            notes.append(f"{each.name} does not apply: {error}")
+            notes.append(f"{each.name} does not apply: {str(error).partition('. ')[0]}")
             continue
         venvs[each], cost = venv, cost or perf_counter() - began  # what DummyVecEnv took
     return venvs, notes

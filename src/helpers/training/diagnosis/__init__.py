@@ -52,7 +52,8 @@ def diagnose(
 
 def _examine(case: Case, steps: int) -> Iterator[Result | None]:
     if dead := list(envs.dead_workers(case)):
-        yield from (*dead, "Everything else, until the workers run again.")
+        yield from dead
+        yield "Everything else, until the workers run again."
         return
     for check in (envs, statistics, wrappers, evaluating, arithmetic):
         yield from check.check(case)

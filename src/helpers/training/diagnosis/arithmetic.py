@@ -71,20 +71,18 @@ def _rollouts(model: OnPolicyAlgorithm, total: int) -> Iterator[Finding]:
             f"A rollout is n_steps × n_envs = {model.n_steps * model.n_envs:,} steps. In "
             f"{total:,} steps the model is updated {rounds} time{'s' * (rounds > 1)}, where with one "
             f"env it would be {alone} times.",
-            _more_rollouts(model, total),
+            _more_rollouts(model),
         )
 
 
-def _more_rollouts(model: OnPolicyAlgorithm, total: int) -> str:
+def _more_rollouts(model: OnPolicyAlgorithm) -> str:
     shorter = max(ROLLOUT // model.n_envs, MIN_N_STEPS)
     if shorter >= model.n_steps:
         longer = f"total_timesteps = {FEW_ROLLOUTS * model.n_steps * model.n_envs:_}"
         return fix("Its rollouts are short already, so train for longer, or on fewer envs.", longer)
-    return fix(
-        "Train for longer, or make the model with a smaller n_steps. No formula gives the best "
-        f"value, but this one is a start: it gives {math.ceil(total / (shorter * model.n_envs))} rollouts.",
-        f"model = {type(model).__name__}(model.policy_class, model.get_env(), n_steps={shorter})  # and your settings",
-    )
+    line = f"model = type(model)(model.policy_class, model.get_env(), n_steps={shorter})"
+    advice = "Train for longer, or make the model again, with your settings and a smaller n_steps."
+    return fix(advice, line)
 
 
 def _updates(model: OffPolicyAlgorithm) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import VecMonitor
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecMonitor
 
 from helpers.runtime.findings import Finding, Result, fix
 from helpers.training.diagnosis import fixes
@@ -105,7 +105,8 @@ def _stray_attributes(role: Role, names: list[str]) -> Iterator[Finding]:
     stray: set[str] = set()
     if names[0] in ("Monitor", "TimeLimit", "OrderEnforcing"):
         listed = {name for each in role.base.env_method("__dir__") for name in each}
-        stray = {name for name in listed - set(dir(Monitor(gym.Env()))) if name[0] != "_"}
+        known = {*dir(Monitor(gym.Env())), *dir(gym.wrappers.OrderEnforcing)}
+        stray = {name for name in listed - known if name[0] != "_"}
     if role.norm and not role.is_managed:
         on_wrappers = [
             name for layer in layers(role.venv) for name, on in vars(layer).items() if on is False
@@ -151,7 +152,8 @@ def _seeds(role: Role) -> list[int]:
     seeds = pending_seeds(role.base)
     if None in seeds:  # the public property makes a seed up for an env that has none
         seeds = _ask(role, lambda env: env.unwrapped._np_random_seed)
-        seeds = seeds or role.base.get_attr("np_random_seed")
+        if isinstance(role.base, SubprocVecEnv):
+            seeds = role.base.get_attr("np_random_seed")
     return [seed for seed in seeds if seed not in (None, -1)]  # -1 is Gymnasium's "unknown"
 
 

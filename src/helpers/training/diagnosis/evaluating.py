@@ -8,7 +8,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from helpers.inspection.evidence import unequal_settings
 from helpers.inspection.statistics import Statistics
-from helpers.runtime.findings import Finding, Result, fix
+from helpers.runtime.findings import Finding, Result, Severity, fix
 from helpers.runtime.spaces import describe_space
 from helpers.training.diagnosis.case import Case, Role
 from helpers.training.diagnosis.fixes import like_training, new_envs
@@ -43,7 +43,7 @@ def check(case: Case) -> Iterator[Result]:
                 effect = "cuts its episodes short" if callback else "changes its statistics"
                 message = f"Evaluating on {role.name} {effect}, since it is the training env."
                 separate = fix("Make a separate one.", *like_training(train, role, new_envs(role)))
-                severity = "error" if callback else "warning"
+                severity: Severity = "error" if callback else "warning"
                 yield Finding("eval-is-training", severity, message, separate)
         elif not role.is_managed:
             yield from _updating(train, role)
@@ -78,7 +78,9 @@ def _differences(case: Case, role: Role) -> Iterator[Result]:
         message = f"The model takes observations of shape {ours}, and {role.name} gives {theirs}."
         yield Finding("eval-stack", "error", message, alike)
     if train and train.norm and role.norm and (role.callback or not case.trace.steps):
-        if unequal := unequal_settings(*map(Statistics.of, (train.norm, role.norm)), role.name):
+        if unequal := unequal_settings(
+            Statistics.of(train.norm), Statistics.of(role.norm), role.name
+        ):
             yield Finding("eval-settings", "error", f"{unequal} Syncing copies no setting.", alike)
     elif role.norm and not (train or case.trace.inside):
         yield "Whether clip_obs and epsilon are as in training: the model does not record them."

@@ -11,10 +11,10 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 
 from helpers.inspection.statistics import as_batch
 from helpers.inspection.trace import parts_of
-from helpers.runtime.findings import Finding, Result, fix
+from helpers.runtime.findings import Finding, Result, Severity, fix
 from helpers.runtime.spaces import describe_space
 from helpers.training.diagnosis.case import Role
-from helpers.training.diagnosis.fixes import NEW_MODEL, new_envs, remade
+from helpers.training.diagnosis.fixes import NEW_MODEL, new_envs, rebuilt, remade, wrappers_of
 from helpers.training.vec_envs.adapter import VectorEnvAdapter
 from helpers.training.vec_envs.grouped import GroupedVecEnv
 
@@ -69,15 +69,16 @@ class Watcher(VecEnvWrapper):
                 f"{self.lost}. DummyVecEnv makes that cast, and SubprocVecEnv does not."
             )
             advice = "Declare the space with dtype=np.float32 in make_env, and train again."
-            lines = f"env = {new_envs(role)}", NEW_MODEL
-            yield Finding("dtype-truncates", "error", message, fix(advice, *lines))
+            anew = "env = VecNormalize(env, gamma=model.gamma)"
+            lines = rebuilt(role, wrappers_of(role), anew, new_envs(role))[:-1]
+            yield Finding("dtype-truncates", "error", message, fix(advice, *lines, NEW_MODEL))
         if self.has_drawn:
             message = (
                 f"In {role.name}, a step drew from np.random or random. An env's seed does not "
                 "control those global generators, and forked workers all draw the same numbers."
             )
             advice = "In your env, call super().reset(seed=seed) and draw from self.np_random."
-            severity = "warning" if self.num_envs > 1 else "note"
+            severity: Severity = "warning" if self.num_envs > 1 else "note"
             yield Finding("global-random", severity, message, fix(advice, *remade(role)))
         elif isinstance(self.venv, SubprocVecEnv):
             yield f"Whether the envs in {role.name} draw from np.random: they all run in workers."

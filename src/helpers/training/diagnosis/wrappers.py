@@ -1,6 +1,7 @@
 """Faults in the order and the settings of wrappers."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
@@ -66,8 +67,8 @@ def _normalizer(case: Case, role: Role, norm: VecNormalize) -> Iterator[Finding]
         )
         yield Finding("replay-shape", "error" if case.will_train else "note", message, last)
 
-    keys = (norm.norm_obs_keys or [None]) if norm.norm_obs else []
-    parts = {key: part for key, part in parts_of(stored).items() if key in keys}
+    keys: list[Any] = list(norm.norm_obs_keys or ()) or [None]
+    parts = {key: part for key, part in parts_of(stored).items() if norm.norm_obs and key in keys}
     is_stacked = any(isinstance(layer, VecFrameStack) for layer in stack[: stack.index(norm)])
     if is_stacked and (whole := [p.dtype for p in parts.values() if "float" not in p.dtype]):
         message = (
