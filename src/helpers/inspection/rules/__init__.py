@@ -1,1 +1,0 @@
-"""Does a model need statistics? Are these its own? Are they sound?"""
