@@ -25,6 +25,7 @@ import numpy as np
 
 from helpers import Normalizer, Policy
 from helpers.inspection.check import check_files, check_path
+from helpers.runtime.model_zip import ModelZip
 
 SAMPLES = Path(__file__).parent / "samples"
 POLICY = SAMPLES / "policy_v2.npz"
@@ -100,15 +101,15 @@ def main(cases, seed=0):
         *sorted(SAMPLES.glob("normalizer_v*.json")) * 5,
     ]
     sources = [(Normalizer.from_bytes, path.read_bytes()) for path in stats]
-    for path in sorted(SAMPLES.rglob("old_sb3/*/*/*.zip")):
+    for path in (*sorted(SAMPLES.rglob("old_sb3/*/*/*.zip")), SAMPLES / "agent_v3" / "model.zip"):
         model, pkl = (
             zipfile.ZipFile(path).read("data"),
             next(path.parent.glob("*.pkl")).read_bytes(),
         )
         sources += [(partial(check, stats=pkl), model), (partial(check, model), pkl)]
-        for name in ("_last_obs", "observation_space"):
-            raw = base64.b64decode(json.loads(model)[name][":serialized:"])
-            sources.append((partial(check_with_pickle, name=name, model=model, stats=pkl), raw))
+        for name in ("_last_obs", "observation_space", "statistics"):
+            if raw := ModelZip.read(path).pickled(name):
+                sources.append((partial(check_with_pickle, name=name, model=model, stats=pkl), raw))
     sources += [(Policy.from_bytes, POLICY.read_bytes())] * 3
     sources += [(partial(read_policy, entry="header.npy"), np.load(POLICY)["header"].tobytes())] * 6
     for name in ("std.npy", "layer0.weight.npy"):

@@ -185,6 +185,8 @@ def test_a_subclass_never_becomes_the_standard_formula(lay_out):
     model.save("b/m.zip")
     with pytest.raises(ValueError, match="formula of its own"):
         decide(open_agent("b")).accept()
+    venv.save("b/env.pkl")
+    assert decide(open_agent("b")).accept().subclass.endswith("Squashed")
 
 
 @pytest.mark.parametrize("name", ["agent_v1", "agent_v2", "package_v1", "package_v2"])

@@ -99,7 +99,7 @@ def decide(
         row = Row.INSIDE if on_env else Row.RAW
         return _if_sound(Decision(row, on_env, "The model has just trained on this env."))
     if trace.inside and not trace.stale:
-        return _inside(trace, trace.inside)
+        return _as_subclass(files, trace.inside) or _inside(trace, trace.inside)
     if files and files.manifest and (decision := _by_manifest(files.manifest)):
         return _if_sound(decision)
 
@@ -167,6 +167,15 @@ def _if_sound(decision: Decision) -> Decision:
     if stats and (damaged := damage(stats, {}, stats.where)) and damaged.code == "stats-not-finite":
         return Decision(Row.AGAINST, stats, damaged.message, damaged.code)
     return decision
+
+
+def _as_subclass(files: AgentFiles | None, inside: Statistics) -> Decision | None:
+    """A plain zip does not record its wrapper's class, but a pickle of the same statistics does."""
+    if files and not files.about.record:
+        for each in files.nearby.around(files.path.parent, files.trace.steps):
+            if each.subclass and each.distance(inside) < SAME_STATISTICS:
+                return Decision(Row.PROVED, each, "They equal those inside the model.")
+    return None
 
 
 def _inside(trace: Trace, stats: Statistics) -> Decision:

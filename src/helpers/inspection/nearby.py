@@ -74,7 +74,7 @@ class Nearby:
         self.paths = cache(self._paths)
         self._by_steps = cache(self._sorted)
 
-    def around(self, folder: Path, steps: int) -> list[Statistics]:
+    def around(self, folder: Path, steps: float) -> list[Statistics]:
         """The readable statistics among `paths`, up to the limit, and a checkpoint's last."""
         found = []
         for kind in self._by_steps(folder):

@@ -64,7 +64,7 @@ class Statistics(statistics.Statistics):
         try:
             if about:
                 found = about.statistics or about.current_statistics()  # which says why not
-                return cls(**found | {"subclass": subclass_in(about.record)}, path=path)
+                return cls(**found, subclass=subclass_in(about.record), path=path)
             stats = cls(**stats_format.decode(content), latest=_latest(content), path=path)
             parts = (*stats.moments.values(), stats.returns)
             if any(p.mean.shape != p.var.shape or not 0 <= p.count < 1e18 for p in parts):

@@ -44,8 +44,7 @@ class Trace:
             observations, actions = (describe_space(get(name)) for name in _SPACES)
         inside = stale = None
         if found:
-            subclass = subclass_in(staleness.record_of(get))
-            inside = Statistics(**found | {"subclass": subclass}, path=path)
+            inside = Statistics(**found, subclass=subclass_in(staleness.record_of(get)), path=path)
             stale = staleness.why_stale(get, found)
         raw, seen = as_batch(get("_last_original_obs")), as_batch(get("_last_obs"))
         return cls(get, raw, seen, observations, actions, inside, stale)

@@ -94,7 +94,7 @@ def _steps_behind(get: Get, updates: float, n_envs: int, from_start: bool) -> fl
     if not (updates > 0 and isinstance(interval, tuple) and len(interval) == 2):
         return 0
     frequency, unit = interval
-    if "step" not in (getattr(unit, "value", None), *getattr(unit, "args", ())):
+    if getattr(unit, "value", None) != "step" and getattr(unit, "args", None) != ("step",):
         return 0
     per_round = number(frequency) * n_envs
     gradient_steps = number(get("gradient_steps"))
