@@ -3,11 +3,11 @@ import warnings
 
 import pytest
 
-from tests.training.diagnosis.setups import OPEN
-
 
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
+    from tests.training.diagnosis.setups import OPEN  # not at the top, which runs before --as-on
+
     monkeypatch.chdir(tmp_path)
     warnings.simplefilter("ignore", UserWarning)  # SB3's, about some of these set-ups
     yield

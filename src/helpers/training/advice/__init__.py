@@ -88,8 +88,9 @@ def advise(
         raise ValueError(f"n_envs must be a whole number from 1 up, not {n_envs!r}.")
     if not (isinstance(seconds, Real) and 0 < seconds < math.inf):
         raise ValueError(f"seconds must be a positive number, not {seconds!r}.")
-    method = start_method or ("fork" if sys.platform == "linux" else "spawn")
-    if method not in (methods := multiprocessing.get_all_start_methods()):
+    methods = multiprocessing.get_all_start_methods()
+    method = start_method or ("fork" if sys.platform == "linux" and "fork" in methods else "spawn")
+    if method not in methods:
         raise ValueError(f"start_method must be one of {methods}, not {start_method!r}.")
 
     deadline = perf_counter() + 0.95 * seconds  # the rest is for closing the workers
