@@ -35,6 +35,7 @@ from tests.agents import bare, small
 from tests.envs import RandomEnv
 from tests.training.setups import Slots
 
+pytestmark = pytest.mark.filterwarnings("ignore:You have specified a mini-batch")
 SAMPLES = Path(__file__).parents[1] / "samples"
 ROWS = np.random.default_rng(0).uniform(5, 50, (50, 3)).astype(np.float32)
 FITTED = Normalizer.fit(ROWS)

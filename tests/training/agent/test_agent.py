@@ -170,6 +170,11 @@ def test_refusals_name_the_cause(saved, tmp_path):
             load_agent(saved, venv, **options)
     with pytest.raises(FileNotFoundError, match="no model"):
         load_agent(tmp_path / "nothing", bare())
+    content = bytearray((saved / "model.zip").read_bytes())
+    content[content.index(b"policy.pth") + 500] ^= 1
+    (saved / "model.zip").write_bytes(content)
+    with pytest.raises(ValueError, match="policy.pth is damaged"):
+        load_agent(saved, bare())
 
 
 def test_a_changed_space_names_the_part_and_the_way_out(tmp_path):

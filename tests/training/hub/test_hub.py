@@ -26,6 +26,8 @@ from helpers import Normalizer, Policy, load_agent, package_agent
 from tests.agents import bare, small
 from tests.envs import RandomEnv
 
+pytestmark = pytest.mark.filterwarnings("ignore:You have specified a mini-batch")
+
 
 def pendulum(n_envs=2, **kwargs):
     return make_vec_env(

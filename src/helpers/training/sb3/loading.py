@@ -44,6 +44,8 @@ def restore_model(
 ) -> BaseAlgorithm:
     """Load the weights, on `venv` if one is given. The arguments are those of `load_agent`."""
     cls, about, given = _algorithm_class(files, algorithm), files.about, dict(custom_objects or {})
+    if damage := about.damaged_weights():
+        raise ValueError(f"Cannot load {files.path}: {damage}. Copy or download it again.")
     for name in SPACES:
         saved = about.space(name)
         if venv is not None:
