@@ -26,7 +26,7 @@ def check_statistics(model: BaseAlgorithm) -> None:
             rate = model.train_freq.frequency / model.gradient_steps
         else:
             rate = getattr(model, "n_steps", 0) / getattr(model, "n_epochs", 1)
-        n_envs = len(model._last_episode_starts)
+        n_envs = np.size(model._last_episode_starts)  # as in training
         steps = max(steps, model._n_updates * rate * n_envs)
     if stats.get("training", True) and stats["ret_rms"].count < steps:
         raise SystemExit("The statistics inside this model are stale.")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import stable_baselines3 as sb3
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env
@@ -31,7 +32,7 @@ def check_statistics(model: BaseAlgorithm) -> None:
             rate = model.train_freq.frequency / model.gradient_steps
         else:
             rate = getattr(model, "n_steps", 0) / getattr(model, "n_epochs", 1)
-        n_envs = len(model._last_episode_starts)
+        n_envs = np.size(model._last_episode_starts)  # as in training
         steps = max(steps, model._n_updates * rate * n_envs)
     if stats.get("training", True) and stats["ret_rms"].count < steps:
         raise SystemExit("The statistics inside this model are stale.")

@@ -5,6 +5,7 @@ import io
 import pickle
 
 import gymnasium as gym
+import numpy as np
 import stable_baselines3 as sb3
 from huggingface_hub import CommitOperationAdd, HfApi, ModelCardData
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -30,7 +31,7 @@ def check_statistics(model: BaseAlgorithm) -> None:
             rate = model.train_freq.frequency / model.gradient_steps
         else:
             rate = getattr(model, "n_steps", 0) / getattr(model, "n_epochs", 1)
-        n_envs = len(model._last_episode_starts)
+        n_envs = np.size(model._last_episode_starts)  # as in training
         steps = max(steps, model._n_updates * rate * n_envs)
     if stats.get("training", True) and stats["ret_rms"].count < steps:
         raise SystemExit("The statistics inside this model are stale.")
@@ -55,7 +56,7 @@ keep = """policy_class policy_kwargs observation_space action_space statistics
 for name in inspect.signature(ALGO).parameters:
     if isinstance(getattr(model, name, None), int | float):
         keep.append(name)
-model.n_envs = len(model._last_episode_starts)  # as in training
+model.n_envs = np.size(model._last_episode_starts)  # as in training
 keep += ["n_envs", "_last_episode_starts"]
 try:
     if b"__main__" in pickle.dumps([getattr(model, n, None) for n in keep]):

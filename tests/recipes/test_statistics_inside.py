@@ -50,7 +50,7 @@ def check_statistics(model):
         for each in ast.parse(recipe("evaluate")).body
         if getattr(each, "name", "") == "check_statistics"
     )
-    exec(ast.unparse(node), names := {"BaseAlgorithm": BaseAlgorithm})
+    exec(ast.unparse(node), names := {"BaseAlgorithm": BaseAlgorithm, "np": np})
     names["check_statistics"](model)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import threading
 import warnings
 from functools import partial
@@ -111,6 +112,15 @@ def test_a_dotted_name_gets_no_suffix_and_a_failed_save_empties_it(tmp_path):
         model.save(path)
     assert path.stat().st_size == 0
     model.save(path, exclude=["lock"])
+
+
+def test_a_zip_that_was_packed_again_with_its_folder_has_no_data(tmp_path):
+    small(battery()).save(tmp_path / "model.zip")
+    shutil.unpack_archive(tmp_path / "model.zip", tmp_path / "model")
+    again = partial(shutil.make_archive, str(tmp_path / "again"), "zip")
+    with pytest.raises(AssertionError, match="No data found in the saved file"):
+        PPO.load(again(tmp_path, "model"))
+    assert PPO.load(again(tmp_path / "model")).n_steps == 8
 
 
 def test_a_stored_seed_replays_the_first_episode(tmp_path):
