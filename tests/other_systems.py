@@ -7,12 +7,13 @@ import builtins
 import multiprocessing
 import os
 import signal
+from multiprocessing.process import BaseProcess
 
 from tools.paths import ROOT
 
 LINUX_ONLY = [(os, "sched_getaffinity"), (os, "sched_setaffinity"), (os, "posix_fallocate")]
 POSIX_ONLY = [
-    *((os, name) for name in ("fork", "killpg", "mkfifo", "geteuid", "sched_yield", "O_DIRECTORY")),
+    *((os, name) for name in ("fork", "killpg", "mkfifo", "sched_yield", "O_DIRECTORY")),
     *((signal, name) for name in ("SIGKILL", "SIGSTOP", "SIGALRM", "SIGXFSZ", "alarm")),
 ]
 POSIX_MODULES = {"resource", "fcntl", "pwd", "grp", "termios", "pty"}
@@ -30,6 +31,7 @@ def simulate(system):
         for owner, name in POSIX_ONLY:
             delattr(owner, name)
         _leave_only_spawn()
+        BaseProcess.kill = BaseProcess.terminate  # as on Windows, which needs no SIGKILL for it
         _hide_posix_modules()
 
 

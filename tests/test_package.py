@@ -15,7 +15,14 @@ MODULES = {
     for path in (SOURCE / "helpers").rglob("*.py")
 }
 # A folder imports only from floors below its own. The other features of training share the top one.
-FLOORS = ["runtime", "inspection", "training.sb3", "training.vec_envs", "training.agent"]
+FLOORS = [
+    "runtime",
+    "inspection",
+    "training.sb3",
+    "training.vec_envs",
+    "training.agent",
+    "training.export",
+]
 
 
 def imports(path):

@@ -19,7 +19,6 @@ NEEDS = {
     "every lesson": "vecenv-book numpy torch gymnasium stable-baselines3 sb3-contrib matplotlib "
     "ipywidgets joblib tqdm jupyterlab",
     "lesson 10": "onnx onnxruntime onnxscript",
-    "lesson 11": "huggingface-hub",
 }
 TRIAL = """
 from stable_baselines3 import PPO

@@ -20,8 +20,6 @@ from tools.sentences import one_sentence_to_a_line
 _MODULES_OF_EXTRA = {
     "lessons": "stable_baselines3 sb3_contrib ipywidgets matplotlib joblib tqdm",
     "onnx": "onnx onnxruntime onnxscript",
-    "dask": "distributed",
-    "hub": "huggingface_hub",
 }
 # For each tag that folds a cell: what the site hides, the site's button, and Colab's title.
 _FOLDED = {

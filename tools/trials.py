@@ -42,7 +42,8 @@ COLAB = [
 AS_IN_COLAB = """
 import sys, types
 import gymnasium, ipywidgets, matplotlib, numpy
-sys.modules["google.colab"] = types.ModuleType("google.colab")
+sys.modules["google.colab"] = colab = types.ModuleType("google.colab")
+colab.files = types.SimpleNamespace(download=lambda path: None)
 """
 NOTHING_HEAVY = 'assert not {"tensorflow", "gym"} & set(sys.modules)'
 SAMPLES = ROOT / "tests" / "samples"

@@ -32,7 +32,7 @@ Before the workshop, with Python 3.11 to 3.14 and a network, run these in this f
 
   python -m venv .venv
   source .venv/bin/activate        (on Windows: .venv\\Scripts\\activate)
-  pip install "./{wheel}[lessons,onnx,hub]" jupyterlab
+  pip install "./{wheel}[lessons,onnx]" jupyterlab
   python check_setup.py
 
 On the day, activate the environment again and run:

@@ -61,7 +61,7 @@ def test_every_slide_fits_and_can_be_read(lesson, visit):
     assert not found
 
 
-@pytest.mark.parametrize("lesson, selector", [("08", "select"), ("09", "live-positioner")])
+@pytest.mark.parametrize("lesson, selector", [("03", "select"), ("09", "live-positioner")])
 def test_tab_stays_on_the_slide(lesson, selector, visit):
     page = open_at(visit, lesson, selector)
     number, reached = page.locator(".slide-number-a").inner_text(), set()
@@ -73,7 +73,7 @@ def test_tab_stays_on_the_slide(lesson, selector, visit):
 
 
 @pytest.mark.parametrize(
-    "lesson, control, key", [("08", "select", "ArrowDown"), ("01", "input", "ArrowLeft")]
+    "lesson, control, key", [("03", "select", "ArrowDown"), ("01", "input", "ArrowLeft")]
 )
 def test_keys_move_an_explorer_and_not_the_deck(lesson, control, key, visit):
     page = open_at(visit, lesson, control)

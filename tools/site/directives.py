@@ -119,7 +119,7 @@ def downloads() -> str:
     buttons = [f'<a href="../downloads/{name}" download>{text}</a>' for name, text in links]
     if where:
         buttons.append(f'<a href="{escape(where.repository)}">The repository</a>')
-    install = f'pip install "./{wheel}[lessons,onnx,hub]" jupyterlab'
+    install = f'pip install "./{wheel}[lessons,onnx]" jupyterlab'
     return _html(f'<p class="buttons">{" ".join(buttons)}</p>') + f"\n\n```bash\n{install}\n```"
 
 
