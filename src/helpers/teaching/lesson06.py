@@ -143,8 +143,8 @@ def check_resume(answer: Callable[[Path, VecEnv, int], PPO]) -> str:
                 f"{what} is {got[what]:.3g}. Resuming from step {before} for {more} more "
                 f"should give {wanted:.3g}.",
             )
-        weights = [each.policy.parameters_to_vector() for each in (model, solution)]
-        expect(np.allclose(*weights, atol=0.05), "The weights do not continue from the saved ones.")
+        apart = model.policy.parameters_to_vector() - solution.policy.parameters_to_vector()
+        expect(np.abs(apart).max() < 0.05, "The weights do not continue from the saved ones.")
         inside, live = getattr(model, "statistics", {}), model.get_vec_normalize_env()
         for key in ("obs_rms", "ret_rms", "clip_obs", "epsilon"):
             expect(
