@@ -55,11 +55,11 @@ normalize:
         why: "`norm_reward` is on by default."
       - right: It divides them by the spread of the discounted return
         why: It also clips them, and never centres them.
-  - ask: What does `model.save` leave out, for an agent that trained under `VecNormalize`?
+  - ask: What does `model.save` leave out by default, for an agent that trained under `VecNormalize`?
     lesson: 6
     options:
       - right: The running mean and variance
-        why: They belong to the wrapper, which has a `save` of its own.
+        why: They belong to the wrapper. Set `model.statistics` before `learn`, and every zip holds them.
       - wrong: Nothing, since the weights have absorbed the scale
         why: The weights have only ever seen normalized values, and still expect them.
       - wrong: The optimizer's state
@@ -79,7 +79,7 @@ normalize:
       - wrong: It freezes the eval env
         why: You must pass `training=False` yourself.
       - wrong: It saves the statistics with the best model
-        why: It saves the zip alone. Save the statistics in `callback_on_new_best`.
+        why: It saves the zip alone, which holds them only if you have set `model.statistics`.
       - right: It copies the statistics before each evaluation
         why: It copies `obs_rms` and `ret_rms`, and no setting.
   - ask: Three machines run at 30, 60 and 90 °C, and a fan must start above 60 °C on any of them. Which statistics do you use?
@@ -124,7 +124,7 @@ deploy:
     options:
       - wrong: "`model.get_vec_normalize_env()`"
         why: For a model with no env, that is `None`.
-      - right: On an eval env onto which you loaded the saved file
+      - right: On an eval env onto which you loaded the saved statistics
         why: "`unwrap_vec_normalize` finds the wrapper there at any depth."
       - wrong: On a new `VecNormalize`
         why: It would upload a mean of 0 and a variance of 1.
