@@ -28,9 +28,9 @@ def for_decision(decision: Decision, files: AgentFiles | None) -> str:
         return to_load(files, stats, must if stats and stats.norm_obs else "Load it as usual.")
     if decision.code == "stats-unexpected":
         return to_load(files, None, "Load this model without statistics.")
-    if stats is None:
-        return fix(f"load_agent refuses this model. {decision.way_out}")
     look = "Look for the file that VecNormalize.save wrote when this model was saved."
+    if stats is None:
+        return fix(f"{look} load_agent refuses the model as it is. {decision.way_out}")
     if stats.untouched or not _has_its_spaces(files.trace, stats):
         return fix(f"{look} If there is none, try vecnorm recover.")
     return _to_score(

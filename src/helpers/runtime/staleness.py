@@ -87,8 +87,8 @@ def why_stale(get: Get, fields: Mapping[str, Any]) -> str | None:
 def _steps_behind(get: Get, updates: float, n_envs: int, from_start: bool) -> float:
     """The fewest env steps that lead to so many updates. `learn` resets steps, but never updates."""
     if get("n_steps") is not None and get("gae_lambda") is not None:
-        rounds = math.ceil(updates / max(1, number(get("n_epochs"))))
-        return rounds * number(get("n_steps")) * n_envs
+        rollouts = math.ceil(updates / max(1, number(get("n_epochs"))))
+        return rollouts * number(get("n_steps")) * n_envs
     interval = get("train_freq")  # live, a named tuple; in a zip, the record of one
     interval = getattr(interval, "args", interval)
     if not (updates > 0 and isinstance(interval, tuple) and len(interval) == 2):

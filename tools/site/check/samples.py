@@ -11,7 +11,8 @@ from helpers.teaching.envs.cartpole import millimetre_cartpole
 
 def write_samples(folder: Path) -> dict[str, list[str]]:
     """Write the files, and return their names by the button that offers them."""
-    ppo_env, dqn_env = (VecNormalize(make_vec_env(millimetre_cartpole, 8)) for _ in range(2))
+    ppo_env = VecNormalize(make_vec_env(millimetre_cartpole, 8))
+    dqn_env = VecNormalize(make_vec_env("MountainCar-v0", 8))
     ppo = PPO("MlpPolicy", ppo_env, n_steps=64, n_epochs=1, seed=0, device="cpu").learn(512)
     ppo_env.save(str(folder / "vecnormalize.pkl"))  # too early: training goes on
     ppo.learn(1536, reset_num_timesteps=False).save(folder / "model.zip")

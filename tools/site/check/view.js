@@ -127,7 +127,7 @@ function findingView(finding) {
 function recoveryView({ exact, text, name, base64, advice }) {
   const heading = exact
     ? "The statistics can be recovered exactly from this zip"
-    : "Some of the statistics can be recovered from this zip";
+    : "Statistics can be read from this zip, but are not proved exact";
   const lesson = { href: "../notebooks/14_lost_statistics.html", target: "_blank" };
   const offer = button("Download the recovered statistics", () => download(name, decoded(base64)));
   return html(
