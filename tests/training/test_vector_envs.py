@@ -15,7 +15,7 @@ from helpers import Normalizer, VectorEnvAdapter, diagnose
 from helpers.training.sb3.stack import share_envs
 from tests.agents import small
 from tests.envs import RandomEnv
-from tools.paths import lessons
+from tools.paths import lesson_numbered
 from tools.tidy import read, tags
 
 
@@ -203,7 +203,7 @@ def test_the_false_transition_of_an_envpool_is_found():
 
 
 def test_the_lessons_adapter_takes_an_envpool_with_the_two_changes_that_it_names():
-    cells = read(lessons()[15]).cells
+    cells = read(lesson_numbered(16)).cells
     code = next(cell.source for cell in cells if "fix" in tags(cell)).split("\nvenv = ")[0]
     code = code.replace(
         "obs, _ = self.envs.reset(options", "obs[dones], _ = self.envs.reset(options"

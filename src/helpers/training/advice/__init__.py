@@ -96,6 +96,7 @@ def advise(
     deadline = perf_counter() + 0.95 * seconds  # the rest is for closing the workers
     with preserved_random_state(), warnings.catch_warnings(), ExitStack() as stack:
         warnings.filterwarnings("ignore", ".*render_mode")  # make_vec_env asks every env for one
+        warnings.filterwarnings("ignore", "EnvPool seeds")
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)  # torch hangs in a forked child that uses its parent's threads
         try:
