@@ -1,4 +1,4 @@
-"""Exercise checks, one module for each lesson. A check reports and never raises."""
+"""What every exercise check is built from. A check reports and never raises."""
 
 import functools
 from collections.abc import Callable

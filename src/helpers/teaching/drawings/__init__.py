@@ -1,1 +1,1 @@
-"""Long drawing code that would crowd a lesson, one module for each."""
+"""Drawing code that several lessons share."""
