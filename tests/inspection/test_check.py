@@ -50,7 +50,7 @@ def test_the_first_line_is_the_verdict(layout, state, first_line, lay_out, capsy
 )
 def test_the_advice_loads_the_model_with_its_own_statistics(layout, lay_out, contents):
     paths = lay_out(layout)
-    result = check_files(*paths[:2]) if paths[1:] else check_path(paths[0])[0][0]
+    result = check_files(*paths) if len(paths) == 2 else check_path(paths[0])[0][0]
     exec(result.advice, names := {"make_env": RandomEnv})
     assert not names["env"].training and names["model"].num_timesteps == 64
     assert np.array_equal(names["env"].obs_rms.var, Normalizer.from_bytes(contents["a"]).var)

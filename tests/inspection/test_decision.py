@@ -16,7 +16,7 @@ from helpers import Normalizer, load_agent
 from helpers.cli import main
 from helpers.inspection.agent_files import open_agent
 from helpers.inspection.decision import Row, decide
-from helpers.inspection.statistics import Statistics
+from helpers.runtime.statistics import Statistics
 from tests.agents import bare, small
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -78,6 +78,26 @@ def test_refused(row, layout, message, lay_out):
     with pytest.raises(ValueError, match=message):
         load_agent(model, bare())
     assert main(["check", model]) == 1
+
+
+@pytest.mark.parametrize("model", ["A", "EARLY", "INSIDE", "STALE", "RAW", "CUT"])
+def test_check_fails_exactly_when_loading_refuses(model, lay_out, contents):
+    for stats in filter(str.islower, contents):
+        lay_out(f"{stats}/run/m.zip={model} {stats}/run/vecnormalize.pkl={stats}")
+        try:
+            refused = not load_agent(f"{stats}/run/m.zip", bare())
+        except ValueError:
+            refused = True
+        assert main(["check", f"{stats}/run/m.zip"]) == refused, stats
+
+
+def test_statistics_inside_that_lack_a_setting_give_way_to_a_file_that_has_proof(lay_out):
+    model = small(SAC, venv := VecNormalize(bare(), clip_obs=0.1), 16)
+    model.statistics = dict(obs_rms=venv.obs_rms, ret_rms=venv.ret_rms)
+    model.save("m.zip")
+    assert main(["check", "m.zip"]) == 1
+    venv.save("v.pkl")
+    assert load_agent("m.zip", bare())[1].clip_obs == 0.1 and main(["check", "m.zip"]) == 0
 
 
 def test_a_raw_model_ignores_the_statistics_of_its_neighbour(lay_out):
@@ -180,11 +200,13 @@ def test_a_subclass_never_becomes_the_standard_formula(lay_out):
     model = small(SAC, venv := Squashed(bare()), 16)
     model.save("a/m.zip"), venv.save("a/env.pkl")
     with pytest.raises(ValueError, match="Squashed"):
-        _ = decide(open_agent("a")).accept().normalizer
+        Normalizer.of(decide(open_agent("a")).accept())
     model.statistics = dict(obs_rms=venv.obs_rms, ret_rms=venv.ret_rms)
     model.save("b/m.zip")
     with pytest.raises(ValueError, match="formula of its own"):
         decide(open_agent("b")).accept()
+    with pytest.raises(ValueError, match="formula of its own"):
+        Normalizer.load("b/m.zip")
     venv.save("b/env.pkl")
     assert decide(open_agent("b")).accept().subclass.endswith("Squashed")
 

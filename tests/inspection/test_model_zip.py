@@ -13,6 +13,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from helpers import Normalizer
 from helpers.runtime import staleness
 from helpers.runtime.model_zip import ModelZip
+from helpers.runtime.trace import Trace
 from tests.agents import bare, small
 
 pytestmark = pytest.mark.usefixtures("lay_out")
@@ -26,7 +27,7 @@ def put_inside(model, **more):
 
 def is_current(model):
     model.save("now.zip")
-    return staleness.why_stale((z := ModelZip.read("now.zip")).value, z.statistics) is None
+    return Trace.of(ModelZip.read("now.zip")).stale is None
 
 
 @pytest.mark.parametrize("reset", [False, True])
@@ -44,7 +45,7 @@ def test_statistics_go_stale_only_when_training_leaves_them_behind(algorithm, se
     model = put_inside(small(algorithm, venv := VecNormalize(bare()), 0, **settings))
     model.learn(48).learn(48, CheckpointCallback(5, "steps"), reset_num_timesteps=reset)
     assert is_current(model)
-    assert all(ModelZip.read(path).current_statistics() for path in Path("steps").iterdir())
+    assert all(Normalizer.load(path) for path in Path("steps").iterdir())
     venv.save("v.pkl")
     model = algorithm.load("now.zip", VecNormalize.load("v.pkl", bare()))
     assert not is_current(model.learn(48, reset_num_timesteps=reset))

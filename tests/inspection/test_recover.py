@@ -14,9 +14,9 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from helpers import Normalizer
 from helpers.inspection.recover import recover_from_trace, recover_from_zip
-from helpers.inspection.trace import Trace
 from helpers.runtime.model_zip import ModelZip
 from helpers.runtime.spaces import describe_space
+from helpers.runtime.trace import Trace
 from tests.agents import bare, small
 
 

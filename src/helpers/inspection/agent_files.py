@@ -4,15 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from helpers.inspection.manifest import Manifest
 from helpers.inspection.nearby import Nearby, list_folder
-from helpers.inspection.trace import Trace
 from helpers.inspection.zoo_run import ZooConfig
 from helpers.runtime.files import StrPath, as_path
 from helpers.runtime.model_zip import ModelZip, is_unzipped_model
+from helpers.runtime.trace import Trace
 
 MAX_NAMED = 5  # files in one message
 REPLAY = "replay_buffer.pkl"
@@ -31,16 +32,18 @@ class AgentFiles:
     @cached_property
     def trace(self) -> Trace:
         """What training left in the model."""
-        try:
-            return Trace.of(self.about, self.path)
-        except ValueError as error:
-            raise ValueError(f"Cannot read a model from {self.path}: {error}") from None
+        return Trace.of(self.about)
 
     @cached_property
     def zoo(self) -> ZooConfig:
         """RL Zoo's settings, for a model from one of its runs."""
         is_ours = self.manifest or self.about.record
         return ZooConfig() if is_ours else ZooConfig.beside(self.path, self.nearby)
+
+    @property
+    def zoo_if_readable(self) -> ZooConfig:
+        """`zoo` for `check`, which works without PyYAML."""
+        return self.zoo if find_spec("yaml") else ZooConfig()
 
     @property
     def wrappers(self) -> list[dict[str, Any]]:

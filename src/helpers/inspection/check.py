@@ -10,16 +10,17 @@ import numpy as np
 
 from helpers.inspection import fixes
 from helpers.inspection.agent_files import AgentFiles, open_agent, with_zip
-from helpers.inspection.decision import Decision, Row, decide, listed_statistics
-from helpers.inspection.evidence import Answer, need, weigh
+from helpers.inspection.decision import Decision, Row, decide, decide_pair, if_usable
+from helpers.inspection.evidence import need
 from helpers.inspection.manifest import Manifest
 from helpers.inspection.nearby import Nearby, kind_of
 from helpers.inspection.recover import recover_from_zip
 from helpers.inspection.soundness import constant_features, damage
-from helpers.inspection.statistics import Statistics
 from helpers.runtime.files import StrPath
 from helpers.runtime.findings import VARY_IT, Finding, Report, fix
 from helpers.runtime.model_zip import is_unzipped_model
+from helpers.runtime.statistics import Statistics
+from helpers.runtime.trace import read_statistics
 
 _VERDICTS = {
     Row.INSIDE: "The statistics are inside the model.",
@@ -71,9 +72,8 @@ def check_path(path: StrPath) -> tuple[list[Checked], list[Path]]:
     if not path.exists():
         raise FileNotFoundError(f"There is no model file at {path}. Check the path.")
     if path.is_file():
-        return [
-            _check(path, nearby) if kind_of(path) in ("model", "zip") else check_alone(path)
-        ], []
+        is_model = kind_of(path) in ("model", "zip")
+        return [_check(path, nearby) if is_model else check_alone(path)], []
     models, skipped, folders = [], [], [path]
     for folder in folders:  # which grows as we go
         found = nearby.listing(folder)
@@ -87,25 +87,21 @@ def check_path(path: StrPath) -> tuple[list[Checked], list[Path]]:
     if not models:
         raise FileNotFoundError(f"There is no model zip in {path}, or in any folder below it.")
     results = [_check(model, nearby) for model in sorted(models)]
-    return sorted(
-        results, key=lambda each: ["refused", "open", "proved"].index(each.state)
-    ), skipped
+    results.sort(key=lambda each: (each.state != "refused", each.state != "open", each.verdict))
+    return results, skipped
 
 
 def check_alone(path: Path) -> Checked:
     """Check a statistics file that comes with no model."""
     try:
-        stats = Statistics.read(path)
-        if (ruin := damage(stats, {}, stats.where)) and ruin.code == "stats-not-finite":
-            return _result(Decision(Row.AGAINST, stats, ruin.message, ruin.code), None)
-        _ = replace(stats, subclass="").normalizer  # refuses impossible settings
+        stats = read_statistics(path)
     except ValueError as error:
         return _result(Decision(Row.AGAINST, None, str(error), "wrong-file"), None, stats=path)
     reason = "The file can be read, but only its model can show whether it is the right one."
     if stats.untouched:
         reason = "Every mean is 0 and every variance is 1: they are a new wrapper's."
-    result = _result(Decision(Row.LIKELY, stats, reason), None)
-    return replace(result, verdict="Cannot tell without the model.")
+    result = _result(decision := if_usable(Decision(Row.LIKELY, stats, reason)), None)
+    return result if decision.refused else replace(result, verdict="Cannot tell without the model.")
 
 
 def _stands_for_model(folder: Path) -> bool:
@@ -122,39 +118,12 @@ def _check(model: Path, nearby: Nearby, stats_path: StrPath | None = None) -> Ch
         if problem := files.about.damaged_weights():
             raise ValueError(f"Cannot read a model from {files.path}: {problem}. Copy it again.")
         with np.errstate(all="ignore"):
-            decision = decide(files) if stats_path is None else _decide_pair(files, stats_path)
-            if decision.statistics and not decision.refused:
-                _ = replace(decision.statistics, subclass="").normalizer
-            result = _result(decision, files)
-        if stats_path is not None and decision.refused:
-            return _with_better_file(result, files)
-        return result
+            decision = decide(files) if stats_path is None else decide_pair(files, stats_path)
+            return _result(decision, files)
     except (ValueError, OSError) as error:
         if isinstance(error, FileNotFoundError) and stats_path is not None:
             raise
         return _result(Decision(Row.AGAINST, None, str(error), "wrong-file"), None, model)
-
-
-def _decide_pair(files: AgentFiles, stats_path: StrPath) -> Decision:
-    """Two files that are named get the row that they would get as each other's only candidate."""
-    given = decide(files, stats_path)
-    assert given.statistics
-    if given.statistics.path == files.path:
-        return decide(files)
-    if given.code:
-        return replace(given, row=Row.AGAINST)
-    verdict = weigh(files.trace, given.statistics, listed_statistics(files))
-    return replace(given, row=Row.PROVED if verdict.answer is Answer.PROVED else Row.LIKELY)
-
-
-def _with_better_file(result: Checked, files: AgentFiles) -> Checked:
-    found = decide(files)
-    if found.row not in (Row.INSIDE, Row.PROVED, Row.RAW):
-        return result
-    better = f"Use {found.statistics.where} instead." if found.statistics else "Use none."
-    advice = fixes.to_load(files, found.statistics, better)
-    findings = [replace(result.findings[0], fix=advice), *result.findings[1:]]
-    return replace(result, advice=advice, findings=findings)
 
 
 def _result(

@@ -2,21 +2,23 @@
 
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from helpers.inspection.agent_files import AgentFiles, listed
-from helpers.inspection.evidence import Answer, Own, need, reproduces, weigh
+from helpers.inspection.evidence import Answer, Own, need, weigh
 from helpers.inspection.manifest import Manifest
 from helpers.inspection.nearby import above
 from helpers.inspection.soundness import damage
-from helpers.inspection.statistics import SAME_STATISTICS, Statistics
-from helpers.inspection.trace import Trace
-from helpers.runtime import staleness, statistics
+from helpers.inspection.zoo_run import ZooConfig
+from helpers.runtime.files import StrPath
 from helpers.runtime.findings import RECOVER
+from helpers.runtime.normalizer import Normalizer
+from helpers.runtime.statistics import SAME_STATISTICS, Statistics
+from helpers.runtime.trace import Trace, read_statistics
 
 
 class Row(Enum):
@@ -93,48 +95,83 @@ def decide(
     files = model if isinstance(model, AgentFiles) else None
     trace = files.trace if files else Trace.of(model)
     if stats is not None:
-        own = (on_env or False) if trained_there else listed_statistics(files)
-        return _given(trace, stats, own)
-    if trained_there:
+        decision = _given(trace, stats, (on_env or False) if trained_there else _listed(files))
+    elif trained_there:
         row = Row.INSIDE if on_env else Row.RAW
-        return _if_sound(Decision(row, on_env, "The model has just trained on this env."))
-    if trace.inside and not trace.stale:
-        return _as_subclass(files, trace.inside) or _inside(trace, trace.inside)
-    if files and files.manifest and (decision := _by_manifest(files.manifest)):
-        return _if_sound(decision)
+        decision = Decision(row, on_env, "The model has just trained on this env.")
+    else:
+        decision = _recorded(trace, files) or _found(trace, files, on_env)
+    return if_usable(decision)
 
-    expected = on_env
+
+def decide_pair(files: AgentFiles, path: StrPath) -> Decision:
+    """Two files that are named get the row that they would get as each other's only candidate."""
+    stats = read_statistics(path)
+    if stats.path == files.path:
+        return decide(files)
+    return if_usable(_weighed(files.trace, stats, _listed(files)))
+
+
+def if_usable(decision: Decision) -> Decision:
+    """`decision`, or a refusal if its statistics are ruined or have impossible settings."""
+    if stats := decision.statistics:
+        if (ruin := damage(stats, {}, stats.where)) and ruin.code == "stats-not-finite":
+            return Decision(Row.AGAINST, stats, ruin.message, ruin.code)
+        try:
+            Normalizer.of(replace(stats, subclass=""))  # the caller may bring the subclass
+        except ValueError as error:
+            return Decision(Row.AGAINST, stats, str(error), "wrong-file")
+    return decision
+
+
+def _recorded(trace: Trace, files: AgentFiles | None) -> Decision | None:
+    """The rows that rest on what was saved with the model."""
+    if trace.inside and not trace.stale and files and not files.about.record:
+        # A plain zip does not record its wrapper's class, but a pickle of the same statistics does.
+        for each in files.nearby.around(files.path.parent, trace.steps):
+            if each.subclass and each.distance(trace.inside) < SAME_STATISTICS:
+                return Decision(Row.PROVED, each, "They equal those inside the model.")
+    if trace.inside and not trace.objection:
+        return Decision(Row.INSIDE, trace.inside, "They have kept up with its training.")
+    return _by_manifest(files.manifest) if files and files.manifest else None
+
+
+def _found(trace: Trace, files: AgentFiles | None, expected: Statistics | None) -> Decision:
+    """The rows that rest on evidence. `expected` are the statistics in the one place for them."""
+    zoo = files.zoo_if_readable if files else ZooConfig()
     try:
-        if files and not expected and (path := _expected_file(files)):
+        if files and not expected and (path := _expected_file(files, zoo)):
             expected = files.nearby.read(path)
     except ValueError as error:
         return Decision(Row.AGAINST, None, str(error), "wrong-file")
     for each in filter(None, [expected, *(_around(files) if files else [])]):
-        if reproduces(trace, each) and (verdict := weigh(trace, each)).answer is Answer.PROVED:
-            return _if_sound(Decision(Row.PROVED, each, verdict.reason))
+        if trace.is_reproduced_by(each) and (found := _weighed(trace, each)).row is Row.PROVED:
+            return found
 
-    without, zoo_normalizes = need(trace), files and _zoo_normalizes(files)
-    if without.answer is Answer.PROVED and not zoo_normalizes:
+    without = need(trace)
+    if without.answer is Answer.PROVED and not zoo.normalizes:
         return Decision(Row.RAW, None, without.reason)
-    if zoo_normalizes is False and without.answer is Answer.OPEN and not expected:
+    if zoo.normalizes is False and without.answer is Answer.OPEN and not expected:
         return Decision(Row.RAW, None, "RL Zoo's config.yml says that it trained without them.")
 
     candidates = _candidates(files) if files else []
     if files and len(candidates) == 1 and len(files.nearby.listing(files.path.parent).models) <= 1:
         expected = expected or candidates[0]
-    if expected:
-        verdict = weigh(trace, expected)
-        if verdict.answer is not Answer.AGAINST:
-            return _if_sound(Decision(Row.LIKELY, expected, verdict.reason))
-        if not trace.stale:
-            return Decision(Row.AGAINST, expected, verdict.reason, verdict.code)
-    if trace.stale:
-        reason = f"The statistics inside the model are stale: {trace.stale}."
-        return Decision(Row.AGAINST, trace.inside, reason, "stats-stale")
+    if expected and not ((found := _weighed(trace, expected)).refused and trace.objection):
+        return found
+    if trace.objection:
+        code = "stats-stale" if trace.stale or trace.steps else "stats-new"
+        return Decision(Row.AGAINST, trace.inside, trace.objection, code)
     return _unknown(trace, files, candidates, without.reason)
 
 
-def listed_statistics(files: AgentFiles | None) -> Own:
+def _weighed(trace: Trace, stats: Statistics, own: Own = None) -> Decision:
+    verdict = weigh(trace, stats, own)
+    rows = {Answer.PROVED: Row.PROVED, Answer.OPEN: Row.LIKELY, Answer.AGAINST: Row.AGAINST}
+    return Decision(rows[verdict.answer], stats, verdict.reason, verdict.code)
+
+
+def _listed(files: AgentFiles | None) -> Own:
     """What an older folder's manifest proves that the model trained with."""
     if files and files.manifest:
         with suppress(ValueError, FileNotFoundError):  # stats= is the way past a damaged file
@@ -151,54 +188,19 @@ def _given(trace: Trace, stats: Any, own: Own) -> Decision:
             return Decision(Row.GIVEN, None, "The model trained with statistics.", "stats-missing")
         return Decision(Row.GIVEN, None, verdict.reason, verdict.code)
     if isinstance(stats, str | PathLike):
-        stats = Statistics.read(stats)
-    elif not isinstance(stats, statistics.Statistics):
+        stats = read_statistics(stats)
+    elif not isinstance(stats, Statistics):
         raise ValueError(
             f"There are no statistics in this {type(stats).__name__}. Pass stats= with a "
             "Normalizer, a file, or the env with the model's VecNormalize."
         )
-    given = stats if isinstance(stats, Statistics) else Statistics.of(stats)
-    verdict = weigh(trace, given, own)
-    return _if_sound(Decision(Row.GIVEN, given, verdict.reason, verdict.code))
-
-
-def _if_sound(decision: Decision) -> Decision:
-    stats = decision.statistics
-    if stats and (damaged := damage(stats, {}, stats.where)) and damaged.code == "stats-not-finite":
-        return Decision(Row.AGAINST, stats, damaged.message, damaged.code)
-    return decision
-
-
-def _as_subclass(files: AgentFiles | None, inside: Statistics) -> Decision | None:
-    """A plain zip does not record its wrapper's class, but a pickle of the same statistics does."""
-    if files and not files.about.record:
-        for each in files.nearby.around(files.path.parent, files.trace.steps):
-            if each.subclass and each.distance(inside) < SAME_STATISTICS:
-                return Decision(Row.PROVED, each, "They equal those inside the model.")
-    return None
-
-
-def _inside(trace: Trace, stats: Statistics) -> Decision:
-    """The count says that they are current. Two things can still speak against them."""
-    if stats.norm_obs and not staleness.is_as_stamped(trace.get):
-        if stats.untouched and not trace.steps:
-            reason = "The statistics inside the model are untrained, as after set_parameters."
-            return Decision(Row.AGAINST, stats, reason, "stats-new")
-        at_its_step = trace.at_rest and abs(stats.returns.count - trace.steps) < 0.5
-        is_testable = trace.off_policy and at_its_step and stats.gap(trace.raw, trace.seen)
-        if is_testable and not stats.subclass and not reproduces(trace, stats):
-            reason = (
-                "The statistics inside the model do not reproduce its last input. Either they are "
-                "stale, or its VecNormalize had other settings or a formula of its own."
-            )
-            return _if_sound(Decision(Row.AGAINST, stats, reason, "stats-stale"))
-    return _if_sound(Decision(Row.INSIDE, stats, "They have kept up with its training."))
+    return replace(_weighed(trace, stats, own), row=Row.GIVEN)
 
 
 def _by_manifest(manifest: Manifest) -> Decision | None:
     verdict = manifest.fields.get("verdict", "its own")  # what was concluded when it was saved
     if manifest.stats_name in manifest.fields["files"]:
-        stats = Statistics.read(manifest.verified(manifest.stats_name))
+        stats = read_statistics(manifest.verified(manifest.stats_name))
         if verdict == "its own":
             return Decision(Row.PROVED, stats, f"{manifest.name} lists both with their checksums.")
         return Decision(Row.LIKELY, stats, "They were saved with the model, but without proof.")
@@ -207,19 +209,12 @@ def _by_manifest(manifest: Manifest) -> Decision | None:
     return Decision(Row.RAW, None, f"{manifest.name} says that it was saved without any.")
 
 
-def _expected_file(files: AgentFiles) -> Path | None:
+def _expected_file(files: AgentFiles, zoo: ZooConfig) -> Path | None:
     """The file that `CheckpointCallback` or RL Zoo writes for this zip."""
     places = [files.path.with_suffix("") / "vecnormalize.pkl"]
-    with suppress(ModuleNotFoundError):  # `check` works without PyYAML
-        if folder := files.zoo.folder:
-            places += [folder / "vecnormalize.pkl", folder / "vec_normalize.pkl"]
+    if zoo.folder:
+        places += [zoo.folder / "vecnormalize.pkl", zoo.folder / "vec_normalize.pkl"]
     return files.checkpoint_file("vecnormalize") or next(filter(Path.is_file, places), None)
-
-
-def _zoo_normalizes(files: AgentFiles) -> bool | None:
-    with suppress(ModuleNotFoundError):
-        return files.zoo.normalizes
-    return None
 
 
 def _around(files: AgentFiles) -> list[Statistics]:
@@ -242,7 +237,7 @@ def _unknown(
 ) -> Decision:
     for path in files.nearby.paths(files.path.parent) if files and not candidates else []:
         try:
-            Statistics.read(path)
+            read_statistics(path)
         except ValueError as error:
             return Decision(Row.AGAINST, None, str(error), "wrong-file")
     possible = [each for each in candidates if weigh(trace, each).answer is not Answer.AGAINST]

@@ -7,12 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from helpers.inspection.soundness import not_finite
-from helpers.inspection.statistics import SAME_STATISTICS, Batch, Statistics, feature
-from helpers.inspection.trace import Trace, parts_of
 from helpers.runtime import staleness
-from helpers.runtime.spaces import Shape, Space
+from helpers.runtime.moments import feature
+from helpers.runtime.spaces import Shape
+from helpers.runtime.statistics import SAME_STATISTICS, Batch, Statistics
+from helpers.runtime.trace import Trace, parts_of
 
-SAME_INPUT = 1e-4  # in standard deviations; float32 rounding stays well below it
 ONE_STEP = 50  # one step moves a normalized value by up to this many times its share of all steps
 MUCH_LATER = 1.1  # times the model's steps; evaluating on the training env adds less
 # In standard deviations from the mean. An episode's first observation can be unusual, so it takes
@@ -78,12 +78,12 @@ def weigh(trace: Trace, stats: Statistics, own: Own = None) -> Verdict:
 
     :param own: what the model trained with. By default, its `statistics` if they are current.
     """
-    if own is None and not trace.stale:
+    if own is None and not trace.objection:
         own = trace.inside
     with np.errstate(all="ignore"):
         if damaged := not_finite(stats, stats.where):
             return _against(damaged.code, damaged.message)
-        if shapes := other_shapes(trace, stats):
+        if shapes := _other_shapes(trace, stats):
             return _against("stats-foreign", shapes)
         if own is not None:
             return _against_own(stats, own)
@@ -92,34 +92,19 @@ def weigh(trace: Trace, stats: Statistics, own: Own = None) -> Verdict:
         return _by_history(trace, stats)
 
 
-def reproduces(trace: Trace, stats: Statistics) -> bool:
-    """Whether `stats` turn a raw observation of the run into the model's last input."""
-    if not stats.norm_obs:
-        keys = stats.latest.keys() & trace.seen.keys()
-        return bool(keys) and all(np.array_equal(stats.latest[k], trace.seen[k]) for k in keys)
-    gaps = [stats.gap(stats.latest, trace.seen)]
-    if trace.off_policy:  # it keeps its last observation raw as well
-        gaps += [each.gap(trace.raw, trace.seen) for each in (stats, stats.one_step_earlier())]
-    return not stats.untouched and any(gap is not None and gap < SAME_INPUT for gap in gaps)
-
-
-def other_shapes(trace: Trace, stats: Statistics) -> str | None:
+def _other_shapes(trace: Trace, stats: Statistics) -> str | None:
     """Evidence that no frame stack, transpose or choice of a key could fit `stats` to the model."""
     space = trace.observation_space
     shapes = {key: moments.mean.shape for key, moments in stats.moments.items()}
-    if space is None or not stats.norm_obs or not shapes or could_feed(shapes, space):
+    if space is None or not stats.norm_obs or not shapes:
+        return None
+    fit = (_could_become(s, space.shapes.get(None, space.shapes.get(k))) for k, s in shapes.items())
+    if all(fit) if space.parts else any(fit):
         return None
     return (
         f"The model's observation space is {space}, and {stats.where} have the shape "
         f"{shapes.get(None, shapes)}."
     )
-
-
-def could_feed(shapes: dict[str | None, Shape], space: Space) -> bool:
-    """Whether stacking frames, transposing or picking a key can turn `shapes` into `space`."""
-    if None in space.shapes:
-        return any(_could_become(shape, space.shape) for shape in shapes.values())
-    return all(_could_become(shape, space.shapes.get(key)) for key, shape in shapes.items())
 
 
 def unequal_settings(own: Statistics, other: Statistics, where: str) -> str | None:
@@ -146,12 +131,12 @@ def misfit(raw: Batch, stats: Statistics) -> str | None:
         distance = np.median(np.abs(scores), axis=0)
         most_are_far = np.mean(distance > FAR) >= 0.5 and distance.size > 2
         if (far := distance > (FAR if most_are_far else VERY_FAR)).any():
-            name = feature(far, key, stats.moments[key])
+            name = feature(far, key, stats.moments[key].names)
             return f"{name} lies {distance[far][0]:,.0f} standard deviations from the mean"
     return None
 
 
-def trained_inside_wrapper(trace: Trace, stats: Statistics) -> bool:
+def _trained_inside_wrapper(trace: Trace, stats: Statistics) -> bool:
     """Whether the model's space is that of `FrozenNormalize`, which hides an env's raw values."""
     boxes = parts_of(trace.observation_space)
     return bool(stats.moments) and all(
@@ -194,16 +179,16 @@ def _against_own(stats: Statistics, own: Statistics | Literal[False]) -> Verdict
 
 def _rewards_only(trace: Trace, stats: Statistics) -> Verdict:
     without = need(trace)
-    if reproduces(trace, stats) or without.answer is Answer.PROVED:
+    if trace.is_reproduced_by(stats) or without.answer is Answer.PROVED:
         return Verdict(Answer.PROVED, "They scale rewards alone, as in training.")
     return Verdict(without.answer, f"{without.reason} These have norm_obs=False.", without.code)
 
 
 def _by_history(trace: Trace, stats: Statistics) -> Verdict:
-    if reproduces(trace, stats):
+    if trace.is_reproduced_by(stats):
         return Verdict(Answer.PROVED, "They reproduce the last input that the model saw.")
     if (without := need(trace)).answer is Answer.PROVED:
-        if trained_inside_wrapper(trace, stats) and not stats.untouched:
+        if _trained_inside_wrapper(trace, stats) and not stats.untouched:
             return Verdict(Answer.OPEN, "The model's env may have normalized for itself.")
         return _against("stats-unexpected", f"{without.reason} These would change its inputs.")
     if stats.untouched:
@@ -233,7 +218,7 @@ def _by_history(trace: Trace, stats: Statistics) -> Verdict:
 def _by_count(trace: Trace, stats: Statistics) -> Verdict | None:
     """A wrapper counts each step for the returns and the observations, and a reset for the latter."""
     steps, counted = trace.steps, stats.returns.count
-    one_reset = abs(stats.observed - counted - trace.n_envs) < 0.5
+    one_reset = _was_reset_once(trace, stats)
     counts = f"The model is at step {steps:,}, and {stats.where} have seen {counted:,.0f} steps."
     if counted < 1 and stats.observed < 4 * trace.n_envs + 1:
         return _against("stats-new", f"{counts} Their wrapper is new, and was only reset.")
@@ -244,7 +229,7 @@ def _by_count(trace: Trace, stats: Statistics) -> Verdict | None:
         if not stats.training or abs(counted - since) < 0.5:
             return None  # saved at this step, though frozen, or new since training resumed
     if abs(counted - steps) < trace.n_envs + 0.5:
-        if one_reset and (stale := staleness.why_stale(trace.get, vars(stats))):
+        if one_reset and (stale := staleness.why_stale(trace.get, stats)):
             if not trace.single_run and abs(counted - steps) < 0.5:
                 return _against("stats-other-step", f"They are from an earlier run: {stale}.")
         return None
@@ -258,9 +243,7 @@ def _by_last_input(trace: Trace, stats: Statistics) -> Verdict | None:
     gap = stats.gap(trace.raw if trace.off_policy else stats.latest, trace.seen)
     if gap is None or stats.subclass:
         return None
-    extra = stats.returns.count - trace.steps
-    one_reset = abs(stats.observed - stats.returns.count - trace.n_envs) < 0.5
-    same_step = one_reset and abs(extra) < 0.5
+    same_step = _was_reset_once(trace, stats) and abs(stats.returns.count - trace.steps) < 0.5
     if trace.off_policy:
         is_exact = same_step and (trace.at_rest or (stats.training and stats.latest))
         if is_exact or gap > ONE_STEP * trace.n_envs / stats.observed:
@@ -270,6 +253,10 @@ def _by_last_input(trace: Trace, stats: Statistics) -> Verdict | None:
         reason = f"The count is right, but {stats.where} saw another last observation than the "
         return _against("stats-foreign", f"{reason}model did. They are from another run.")
     return None
+
+
+def _was_reset_once(trace: Trace, stats: Statistics) -> bool:
+    return abs(stats.observed - stats.returns.count - trace.n_envs) < 0.5
 
 
 def _could_become(shape: Shape, target: Shape | None) -> bool:

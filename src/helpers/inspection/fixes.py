@@ -2,9 +2,9 @@
 
 from helpers.inspection.agent_files import AgentFiles
 from helpers.inspection.decision import Decision, Row
-from helpers.inspection.statistics import Statistics
-from helpers.inspection.trace import Trace
 from helpers.runtime.findings import fix
+from helpers.runtime.statistics import Statistics
+from helpers.runtime.trace import Trace
 
 _MAKE_ENV = "make_env is your function for one env."
 
@@ -31,6 +31,7 @@ def for_decision(decision: Decision, files: AgentFiles | None) -> str:
     look = "Look for the file that VecNormalize.save wrote when this model was saved."
     if stats is None:
         return fix(f"{look} load_agent refuses the model as it is. {decision.way_out}")
+    look += " Given the zip alone, vecnorm check searches the folders nearby."
     if stats.untouched or not _has_its_spaces(files.trace, stats):
         return fix(f"{look} If there is none, try vecnorm recover.")
     return _to_score(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from helpers.runtime.files import check_format, parse_json, read_limited
+from helpers.runtime.files import check_format, explaining, parse_json, read_limited
 
 VERSION = 3
 _AGENT = ("agent.json", "vecenv-book/agent", "vecnormalize.pkl")
@@ -44,7 +44,7 @@ class Manifest:
         path = next((place / name for place in places if (place / name).is_file()), None)
         if path is None or b"vecenv-book" not in read_limited(path).replace(b"\0", b""):
             return None  # a file of this name may be the user's own
-        try:
+        with explaining(f"Cannot read {path}"):
             fields = parse_json(read_limited(path))
             check_format(fields, kind, VERSION)
             files = fields.get("files")
@@ -52,18 +52,12 @@ class Manifest:
                 raise ValueError("its list of files is damaged")
             if str(fields.setdefault("model", "model.zip")) not in files:
                 raise ValueError("it names no model")
-        except ValueError as error:
-            raise ValueError(f"Cannot read {path}: {error}.") from None
         return cls(name, fields, stats, places)
 
-    def find(self, name: str) -> Path:
-        """Where the file of this name lies now."""
-        paths = [place / name for place in self.places]
-        return next(filter(Path.is_file, paths), paths[-1])
-
     def verified(self, name: str) -> Path:
-        """Like `find`, for a file that must still be the one that was saved."""
-        path = self.find(name)
+        """Where the file of this name lies now. It must still be the one that was saved."""
+        paths = [place / name for place in self.places]
+        path = next(filter(Path.is_file, paths), paths[-1])
         way_out = f"Restore it, or delete {self.name} to have the files judged by their content."
         if not path.is_file():
             raise FileNotFoundError(f"{path} is missing, but was saved with this agent. {way_out}")

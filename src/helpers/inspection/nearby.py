@@ -9,8 +9,9 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from helpers.inspection.statistics import Statistics
 from helpers.runtime.model_zip import is_hidden
+from helpers.runtime.statistics import Statistics
+from helpers.runtime.trace import read_statistics
 
 MAX_FOLDERS = 50  # below any one folder, that are searched for statistics
 MAX_WEIGHED = 50  # files of one kind and place, for one model: those nearest to it in steps
@@ -70,7 +71,7 @@ class Nearby:
 
     def __init__(self) -> None:
         self.listing = cache(list_folder)
-        self.read = cache(Statistics.read)
+        self.read = cache(read_statistics)
         self.paths = cache(self._paths)
         self._by_steps = cache(self._sorted)
 

@@ -16,10 +16,11 @@ from helpers.inspection.recovery_report import (
     Layout,
     Recovery,
 )
-from helpers.inspection.trace import Trace
 from helpers.runtime.files import StrPath
 from helpers.runtime.model_zip import ModelZip
+from helpers.runtime.normalizer import Normalizer
 from helpers.runtime.statistics import CLIP_OBS, clip_shown
+from helpers.runtime.trace import Trace
 
 ROUNDING = float(np.finfo(np.float32).eps)  # the policy's input is stored as float32
 TOLERANCE = 1e-4  # the largest relative error in a standard deviation that counts as exact
@@ -80,8 +81,8 @@ def solve(trace: Trace, clip_obs: float | None) -> tuple[Layout, Lines]:
         raise ValueError(f"clip_obs must be positive, not {clip_obs}.")
     if not trace.steps:
         raise ValueError("This model has not been trained, so it had no statistics.")
-    if trace.inside and trace.inside.norm_obs and not trace.stale:
-        norm = trace.inside.normalizer
+    if trace.inside and trace.inside.norm_obs and not trace.objection:
+        norm = Normalizer.of(trace.inside)
         layout = Layout({key: part.mean.shape for key, part in norm.moments.items()})
         mean, std = layout.join(norm.mean), np.sqrt(layout.join(norm.var) + norm.epsilon)
         return layout, Lines(mean, 0 * mean, std, np.full(mean.shape, EXACT), norm.clip_obs)

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from helpers.inspection.trace import Trace
 from helpers.runtime import inert_pickle
-from helpers.runtime.files import MAX_BYTES
 from helpers.runtime.moments import Moments
 from helpers.runtime.normalizer import Normalizer
 from helpers.runtime.spaces import Shape
 from helpers.runtime.staleness import number
 from helpers.runtime.statistics import EPSILON
+from helpers.runtime.trace import Trace
 
 EXACT = "exact"
 ESTIMATED = "estimated"
@@ -151,9 +150,9 @@ class Recovery:
 
 def training_score(trace: Trace) -> float | None:
     """The mean return of the last episodes, which the model keeps in a deque of dicts."""
-    deque, plain = trace.get("ep_info_buffer"), inert_pickle.Decoder(MAX_BYTES).plain
+    deque = trace.get("ep_info_buffer")
     episodes = deque.appended if isinstance(deque, inert_pickle.Record) else deque or []
-    returns = [number(plain(each.get("r"))) for each in episodes if isinstance(each, dict)]
+    returns = [number(each.get("r")) for each in episodes if isinstance(each, dict)]
     return float(np.mean(returns)) if returns else None
 
 

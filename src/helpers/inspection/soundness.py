@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from helpers.inspection.statistics import Batch, Statistics, feature
 from helpers.runtime.findings import Finding
-from helpers.runtime.moments import PRIOR_COUNT
+from helpers.runtime.moments import PRIOR_COUNT, feature
+from helpers.runtime.statistics import Batch, Statistics
 
 # An outlier blows a standard deviation up to many times a feature's ordinary size.
 BLOWN_UP, BEYOND_DOUBT = 1e3, 1e8  # the second needs no pattern of spikes to confirm it
@@ -28,7 +28,7 @@ def not_finite(stats: Statistics, where: str) -> Finding | None:
         else:
             continue
         values = f"mean {mean[bad][0]:.3g} and variance {var[bad][0]:.3g}"
-        message = f"In {where}, {feature(bad, key, moments)} has {values}. {cause}"
+        message = f"In {where}, {feature(bad, key, moments.names)} has {values}. {cause}"
         return Finding("stats-not-finite", "error", message)
     return None
 
@@ -68,7 +68,7 @@ def damage(stats: Statistics, sample: Batch, where: str) -> Finding | None:
             return Finding(
                 "stats-outlier",
                 "warning",
-                f"In {where}, {feature(bad, key, moments)} has a standard deviation of {std[bad][0]:.2g}, "
+                f"In {where}, {feature(bad, key, moments.names)} has a standard deviation of {std[bad][0]:.2g}, "
                 "in the pattern that a few huge observations leave. Its ordinary values all "
                 "normalize to nearly the same number, so the policy cannot see it.",
             )
@@ -88,7 +88,7 @@ def constant_features(stats: Statistics, raw: Batch, where: str) -> Iterator[Fin
             yield Finding(
                 "constant-feature",
                 "warning",
-                f"In {where}, {feature(moved, key, moments)} was always {moments.mean[moved][0]:.4g} in "
+                f"In {where}, {feature(moved, key, moments.names)} was always {moments.mean[moved][0]:.4g} in "
                 f"training and has now moved by {furthest[moved][0]:,.0f} standard deviations. "
                 "The policy has only ever seen 0 there.",
             )
@@ -97,6 +97,6 @@ def constant_features(stats: Statistics, raw: Batch, where: str) -> Iterator[Fin
             yield Finding(
                 "constant-feature",
                 "note",
-                f"In {where}, {feature(constant, key, moments)} never varied. That is harmless while it "
+                f"In {where}, {feature(constant, key, moments.names)} never varied. That is harmless while it "
                 f"stays put, but a change of {reach:.2g} would take it to the clip value.",
             )

@@ -65,7 +65,7 @@ def _table(results: list[Checked]) -> str:
     for each in results:
         alike[each.verdict, each.model and each.model.parent].append(each)
     lines, last = [], None
-    for (verdict, folder), group in sorted(alike.items(), key=lambda row: _rank(row[1][0])):
+    for (verdict, folder), group in alike.items():
         if verdict != last:
             lines.append(last := verdict)
         if len(group) > MAX_ALIKE:
@@ -73,10 +73,6 @@ def _table(results: list[Checked]) -> str:
         else:
             lines += (f"  {_pair(each)}" for each in group)
     return "\n".join(lines)
-
-
-def _rank(result: Checked) -> tuple[bool, bool, str]:
-    return result.state != "refused", result.state != "open", result.verdict
 
 
 def _pair(result: Checked) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from helpers.runtime.normalizer import Normalizer
-from helpers.runtime.stats_format import FLAGS, NUMBERS
+from helpers.runtime.statistics import FLAGS, NUMBERS
 
 
 def stats_table(norm: Normalizer, max_rows: int = 400) -> str:

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import uuid
+import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,14 +24,14 @@ def as_path(path: StrPath) -> Path:
     return Path(os.path.expanduser(path))
 
 
-def read_limited(path: StrPath) -> bytes:
-    """The bytes of a regular file of at most `MAX_BYTES`."""
+def read_limited(path: StrPath, any_zip: bool = False) -> bytes:
+    """The bytes of a regular file of at most `MAX_BYTES`, or with `any_zip` of a larger zip."""
     path = as_path(path)
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist. Check the path.")
     if not path.is_file():
         raise ValueError(f"{path} is a folder or a device. Name a file.")
-    if path.stat().st_size > MAX_BYTES:
+    if path.stat().st_size > MAX_BYTES and not (any_zip and zipfile.is_zipfile(path)):
         raise ValueError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
     return path.read_bytes()
 
@@ -85,14 +86,16 @@ def check_format(document: Any, name: str, newest: int) -> None:
 
 
 @contextmanager
-def reading_fields() -> Iterator[None]:
-    """Turn the errors that a file's missing or mistyped fields cause into a `ValueError`."""
+def explaining(failure: str) -> Iterator[None]:
+    """Turn what a wrong, missing or mistyped field causes into a `ValueError` about `failure`."""
     try:
         yield
+    except ValueError as error:
+        raise ValueError(f"{failure}: {str(error).rstrip('.')}.") from None
     except KeyError as error:
-        raise ValueError(f"it lacks the field {str(error)[:80]}") from None
+        raise ValueError(f"{failure}: it lacks the field {str(error)[:80]}.") from None
     except (TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
-        raise ValueError(f"one of its fields has the wrong type ({str(error)[:120]})") from None
+        raise ValueError(f"{failure}: a field has the wrong type ({str(error)[:120]}).") from None
 
 
 def flush_to_disk(path: Path) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from helpers.runtime.moments import Moments, Names, feature_label, first_index, under
+from helpers.runtime.moments import Moments, Names, feature, under
 from helpers.runtime.spaces import Shape
 from helpers.runtime.tables import as_array, by_key, column_names, is_number
 
@@ -141,7 +141,7 @@ def _chunk_moments(
             row = int(np.argmax(bad.reshape(len(chunk), -1).any(axis=1)))
             cell = chunk[bad][:1].item()
             raise ValueError(
-                f"Row {first_row + start + row}, {feature_label(first_index(bad[row]), names)}{where} "
+                f"Row {first_row + start + row}, {feature(bad[row], None, names)}{where} "
                 f"is {cell!r}, which is {'text' if isinstance(cell, str) else 'not a finite number'}. "
                 "Convert, drop or fill it first."
             )

@@ -22,6 +22,7 @@ _LITERALS = frozenset(
     "UNICODE BINUNICODE SHORT_BINUNICODE BINUNICODE8 BINBYTES SHORT_BINBYTES BINBYTES8 BYTEARRAY8".split()
 )
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
+_NUMBERS_OR_TEXT = re.compile(r"[<>|=](b1|[iu][1248]|f[248]|U[1-9]\d{0,2})")
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -39,34 +40,44 @@ class Record:
         """The name without its module, such as `Box`."""
         return self.name[-100:].rpartition(".")[2]
 
-    @property
-    def fields(self) -> dict[str, Any]:
-        """The attributes that the object would have had."""
-        return self.state if isinstance(self.state, dict) else {}
+
+def fields_of(thing: Any) -> dict[str, Any]:
+    """The attributes of a live object, or those that a record's object would have had."""
+    found = thing.state if isinstance(thing, Record) else getattr(thing, "__dict__", {})
+    return found if isinstance(found, dict) else {}
 
 
-def parse(data: bytes, named: list[str] | None = None) -> Any:
-    """The pickle's top object, made of built-in values and `Record`s.
-
-    :param named: receives "module name" for each class or function that the pickle refers to.
-    """
+def load(data: bytes) -> Any:
+    """The pickle's top object, made of built-in values, arrays and `Record`s, with no cycle."""
+    top, _ = _parse(data)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # escapes in protocol 0 strings
-            top = _follow(data, [] if named is None else named)
-    except _Refused as error:
-        raise ValueError(str(error)) from None
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
-        raise ValueError(f"its pickle is cut short or damaged ({str(error)[:120]})") from None
-    _check_nesting(top)
-    return top
+        return _Decoder(len(data)).plain(top, 0)
+    except (LookupError, TypeError, AttributeError, OverflowError):
+        raise ValueError("one of its arrays is damaged") from None
 
 
-class _Refused(Exception):
+def names_in(data: bytes) -> list[str]:
+    """Each class or function that the pickle refers to, as "module name"."""
+    return _parse(data)[1]
+
+
+class _Refused(ValueError):
     """A well-formed pickle that is outside what the reader accepts."""
 
 
-def _follow(data: bytes, named: list[str]) -> Any:
+def _parse(data: bytes) -> tuple[Any, list[str]]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # escapes in protocol 0 strings
+            return _follow(data)
+    except _Refused:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+        raise ValueError(f"its pickle is cut short or damaged ({str(error)[:120]})") from None
+
+
+def _follow(data: bytes) -> tuple[Any, list[str]]:
+    named: list[str] = []
     stack: list[Any] = []
     below: list[list[Any]] = []  # the stacks under each open MARK
     memo: dict[Any, Any] = {}
@@ -126,7 +137,7 @@ def _follow(data: bytes, named: list[str]) -> Any:
                 stack = below.pop()
         elif op not in ("PROTO", "FRAME", "POP_MARK", "READONLY_BUFFER", "STOP"):
             raise _Refused(f"its pickle uses {op}, which no statistics file needs")
-    return stack.pop()
+    return stack.pop(), named
 
 
 def _pop(stack: list[Any], count: int) -> list[Any]:
@@ -139,59 +150,49 @@ def _key(key: Any) -> Any:
     return key if cheap else object()
 
 
-def _check_nesting(top: Any) -> None:
-    level, seen = [top], set()
-    for _ in range(MAX_NESTING + 1):
-        inner: list[Any] = []
-        for node in level:
-            if isinstance(node, Record | dict | list | tuple) and id(node) not in seen:
-                seen.add(id(node))
-                if isinstance(node, Record):
-                    inner += [node.args, node.state, node.items, node.appended]
-                else:
-                    inner += node.values() if isinstance(node, dict) else node
-        if not (level := inner):
-            return
-    raise ValueError(f"it nests deeper than the limit of {MAX_NESTING} levels")
+class _Decoder:
+    """Turns records back into arrays and dicts, within a budget set by the file's size.
 
-
-class Decoder:
-    """Turns records back into arrays and plain values, within a budget set by the file's size.
-
-    A pickle can refer to one array any number of times, so each use is charged.
+    A pickle can refer to one value any number of times, so each use is charged.
     """
 
     def __init__(self, file_size: int) -> None:
-        self._left = 4 * file_size + 4096
+        self._left = 4 * file_size + 2**20
+        self._seen: dict[int, tuple[Any, int]] = {}  # by id, each node's value and its cost
 
-    def plain(self, node: Any) -> Any:
-        """`node` as an array, a NumPy scalar or a dict, if it records one. Otherwise unchanged."""
-        if isinstance(node, list | tuple):
-            self._charge(len(node))
-            if not all(isinstance(item, int | float | str | Record) for item in node):
-                raise ValueError("it holds nested lists where an array or a name belongs")
-            return [self.plain(item) for item in node]
-        if isinstance(node, dict | str):
-            self._charge(len(node))
-        if not isinstance(node, Record):
+    def plain(self, node: Any, depth: int) -> Any:
+        if depth > MAX_NESTING:
+            raise ValueError(f"it nests deeper than the limit of {MAX_NESTING} levels")
+        if not isinstance(node, Record | dict | list | tuple):
+            self._charge(len(node) if isinstance(node, str | bytes | bytearray) else 1)
             return node
-        try:
-            if node.kind in ("OrderedDict", "defaultdict"):
-                pairs = node.args[0] if node.kind == "OrderedDict" and node.args else []
-                self._charge(len(pairs) + len(node.items))
-                return {_key(key): value for key, value in pairs} | node.items
-            if node.kind == "_reconstruct":
-                shape, dtype, fortran, raw = node.state[-4:]
-                return self._array(raw, dtype, shape, "F" if fortran else "C")
-            if node.kind == "_frombuffer":
-                raw, dtype, shape, order, *axes = node.args
-                array = self._array(raw, dtype, shape, "F" if order == "F" else "C")
-                return array.transpose(axes[0]) if order == "K" and axes else array
-            if node.kind == "scalar":
-                return self._array(node.args[1], node.args[0], (), "C")[()]
-        except (LookupError, TypeError, AttributeError, OverflowError):
-            raise ValueError("one of its arrays is damaged") from None
-        return node
+        if id(node) in self._seen:
+            self._charge(self._seen[id(node)][1])
+        else:
+            self._seen[id(node)], before = (None, 1), self._left  # None is what a cycle gets
+            self._seen[id(node)] = self._decoded(node, depth + 1), before - self._left + 1
+        return self._seen[id(node)][0]
+
+    def _decoded(self, node: Any, depth: int) -> Any:
+        if isinstance(node, dict):
+            return {key: self.plain(value, depth) for key, value in node.items()}
+        if isinstance(node, list | tuple):
+            return type(node)(self.plain(item, depth) for item in node)
+        if node.kind == "_reconstruct":
+            shape, dtype, fortran, raw = node.state[-4:]
+            return self._array(raw, dtype, shape, "F" if fortran else "C")
+        if node.kind == "_frombuffer":
+            raw, dtype, shape, order, *axes = node.args
+            array = self._array(raw, dtype, shape, "F" if order == "F" else "C")
+            return array.transpose(axes[0]) if order == "K" and axes else array
+        if node.kind == "scalar":
+            return self._array(node.args[1], node.args[0], (), "C")[()]
+        parts = (node.args, node.state, node.items, node.appended)
+        record = Record(node.name, *(self.plain(part, depth) for part in parts))
+        if node.kind in ("OrderedDict", "defaultdict"):
+            pairs = record.args[0] if node.kind == "OrderedDict" and record.args else []
+            return {_key(key): value for key, value in pairs} | record.items
+        return record
 
     def _array(self, raw: Any, dtype_record: Record, shape: Any, order: Any) -> np.ndarray:
         if isinstance(raw, Record):  # protocols 0 to 2 spell bytes as encode(text, "latin1")
@@ -199,18 +200,14 @@ class Decoder:
         if isinstance(raw, str):
             raw = raw.encode("latin1")
         code, byte_order = dtype_record.args[0], dtype_record.state[1]
-        if not re.fullmatch(r"b1|[iu][1248]|f[248]|U\d{1,3}", code) or byte_order not in tuple(
-            "<>|="
-        ):
-            raise ValueError(f"it holds an array of type {code[:20]!r}, which is not a number")
+        if not _NUMBERS_OR_TEXT.fullmatch(byte_order + code):
+            return np.array(None)  # objects or dates, which only matter where numbers belong
         dtype = np.dtype(byte_order + code)
         if len(shape) > 32 or not all(type(n) is int and 0 <= n < 2**31 for n in shape):
             raise ValueError("one of its arrays has an impossible shape")
         if not isinstance(raw, bytes | bytearray) or math.prod(shape) * dtype.itemsize != len(raw):
-            raise ValueError(
-                f"an array declares the shape {tuple(shape)}, which its bytes do not fill"
-            )
-        self._charge(len(raw) + 1)
+            raise ValueError(f"an array declares the shape {shape}, which its bytes do not fill")
+        self._charge(len(raw))
         return np.frombuffer(raw, dtype).reshape(shape, order=order)
 
     def _charge(self, size: int) -> None:

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from helpers.runtime import inert_pickle, staleness, stats_format
-from helpers.runtime.files import MAX_BYTES, StrPath, as_path, parse_json, wrong_kind
+from helpers.runtime import inert_pickle, staleness
+from helpers.runtime.files import MAX_BYTES, StrPath, as_path, explaining, parse_json, wrong_kind
 from helpers.runtime.spaces import Space, describe_space
 
 MAX_UNPACKED = 4 * MAX_BYTES  # the most that is unpacked to repair or to test a zip
@@ -50,6 +50,7 @@ _DATA = re.compile(
 class ModelZip:
     """The `data` entry of a model zip: the settings as JSON, with some values pickled inside."""
 
+    path: Path
     data: dict[str, Any]
     python: str | None
     """The Python release that saved it, such as "3.11", where the zip says."""
@@ -80,7 +81,7 @@ class ModelZip:
                 f"Cannot read a model from {path}: it is truncated or damaged. Copy or download "
                 "it again. If its save was cut short, go back to an earlier checkpoint."
             ) from None
-        return cls(data, python[1].decode() if python else None, content)
+        return cls(path, data, python[1].decode() if python else None, content)
 
     @property
     def record(self) -> dict[str, Any]:
@@ -88,38 +89,14 @@ class ModelZip:
         return staleness.record_of(self.data.get)
 
     @cached_property
-    def statistics(self) -> dict[str, Any] | None:
-        """The attribute `statistics` as the arguments of `Normalizer`, current or not."""
-        plain = inert_pickle.Decoder(len(self.pickled("statistics"))).plain
-        return statistics_fields(self.value("statistics"), plain)
-
-    def current_statistics(self) -> dict[str, Any]:
-        """`statistics`, if they can be used. Otherwise a `ValueError` gives the reason."""
-        if self.statistics is None:
-            raise ValueError(
-                "it is a model zip with no statistics inside. Look for vecnormalize.pkl or "
-                "vec_normalize.pkl beside it"
-            )
-        if subclass := subclass_in(self.record):
-            raise ValueError(f"they are a {subclass}'s, which may have a formula of its own")
-        if reason := staleness.why_stale(self.value, self.statistics):
-            raise ValueError(
-                f"those inside it are stale: {reason}. Use the file that VecNormalize.save wrote "
-                "with this model"
-            )
-        return self.statistics
-
-    @cached_property
     def code(self) -> dict[str, str]:
         """The settings whose pickle holds or calls code, each with the first such name in it."""
         found = {}
         for name in self.data:
-            used: list[str] = []
             try:
-                if raw := self.pickled(name):
-                    inert_pickle.parse(raw, used)
+                used = inert_pickle.names_in(raw) if (raw := self.pickled(name)) else []
             except ValueError:
-                used.append("unreadable")
+                used = ["unreadable"]
             if others := [each for each in used if not _DATA.fullmatch(each)]:
                 found[name] = others[0].replace(" ", ".")
         return found
@@ -170,37 +147,13 @@ class ModelZip:
         return base64.b64decode(text) if isinstance(text, str) else b""
 
     def value(self, name: str) -> Any:
-        """A setting: plain JSON, an array, a dict of arrays, or an inert record."""
-        if not (raw := self.pickled(name)):
-            return self.data.get(name)
-        plain = inert_pickle.Decoder(len(raw)).plain
-        value = plain(inert_pickle.parse(raw))
-        return {k: plain(part) for k, part in value.items()} if isinstance(value, dict) else value
+        """A setting as plain JSON or, if it is pickled, as arrays and inert records."""
+        return inert_pickle.load(raw) if (raw := self.pickled(name)) else self.data.get(name)
 
     def space(self, name: str) -> Space | None:
         """The "observation_space" or the "action_space"."""
-        raw = self.pickled(name)
-        try:
-            return describe_space(inert_pickle.parse(raw), inert_pickle.Decoder(len(raw)).plain)
-        except (ValueError, LookupError, TypeError, OverflowError) as error:
-            raise ValueError(f"The model's {name} is missing or damaged: {error}.") from None
-
-
-def statistics_fields(held: Any, plain: Any = lambda value: value) -> dict[str, Any] | None:
-    """A model's `statistics` as the arguments of `Normalizer`, with SB3's defaults for the rest."""
-    if not isinstance(held, dict) or "ret_rms" not in held:  # absent, or somebody else's
-        return None
-    try:
-        return stats_format.from_attributes(held, plain)
-    except (LookupError, TypeError, AttributeError, OverflowError) as error:
-        raise ValueError(f"model.statistics lacks a field, or has a wrong one ({error})") from None
-
-
-def subclass_in(record: dict[str, Any]) -> str:
-    """The subclass of `VecNormalize`, with a formula of its own, among a record's wrappers."""
-    steps = record.get("wrappers")
-    steps = [step for step in steps if isinstance(step, dict)] if isinstance(steps, list) else []
-    return next((str(s["subclass"]) for s in steps if s.get("subclass") and "custom" in s), "")
+        with explaining(f"Cannot read the {name} in {self.path}"):
+            return describe_space(inert_pickle.load(self.pickled(name)))
 
 
 def is_unzipped_model(path: Path) -> bool:

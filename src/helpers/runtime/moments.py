@@ -23,13 +23,13 @@ def first_index(mask: np.ndarray) -> int | tuple[int, ...]:
     return index if len(index) > 1 else sum(index)
 
 
-def feature_label(index: int | tuple[int, ...], names: Names | None) -> str:
-    """What a message calls a feature: its name in quotes, or "feature 2"."""
-    if isinstance(index, tuple) and len(index) == 1:
-        index = index[0]
-    if names and not isinstance(index, tuple) and index < len(names):
-        return repr(names[index])
-    return f"feature {index}"
+def feature(mask: np.ndarray, key: str | None, names: Names | None = None) -> str:
+    """Name the features where `mask` is true, such as `'price'` or `feature 2 (and 3 more)`."""
+    index, others = first_index(mask), int(np.sum(mask)) - 1
+    label = f"feature {index}"
+    if names and mask.shape == (len(names),):
+        label = repr(names[np.argmax(mask)])
+    return label + under(key) + (f" (and {others:,} more)" if others else "")
 
 
 def check_names(names: Names, shape: tuple[int, ...], where: str) -> None:
@@ -39,8 +39,8 @@ def check_names(names: Names, shape: tuple[int, ...], where: str) -> None:
             f"the names{where} must be one string for each feature of a vector. "
             f"There are {len(names)}, for the shape {shape}"
         )
-    name, times = Counter(names).most_common(1)[0] if names else ("", 0)
-    if times > 1:
+    if len(set(names)) < len(names):
+        name, times = Counter(names).most_common(1)[0]
         raise ValueError(f"{times} features{where} have the name {name[:80]!r}. Rename them")
 
 
@@ -63,10 +63,6 @@ class Moments:
             names = tuple(str(name) if isinstance(name, str) else name for name in self.names)
             object.__setattr__(self, "names", names)
 
-    def feature(self, index: int | tuple[int, ...]) -> str:
-        """What a message calls the feature at `index`: its name in quotes, or "feature 2"."""
-        return feature_label(index, self.names)
-
     def check(self, where: str) -> None:
         """Refuse moments that no data could have given."""
         if self.mean.shape != self.var.shape:
@@ -78,11 +74,11 @@ class Moments:
         for name, values in (("mean", self.mean), ("variance", self.var)):
             if (bad := ~np.isfinite(values)).any():
                 raise ValueError(
-                    f"the {name} of {self.feature(first_index(bad))}{where} is not finite ({values[bad][0]}). "
-                    "One NaN or inf from the env does this for good; go back to an earlier checkpoint"
+                    f"the {name} of {feature(bad, None, self.names)}{where} is not finite. One "
+                    "NaN or inf from the env does this for good; go back to an earlier checkpoint"
                 )
         if (bad := self.var < 0).any():
-            raise ValueError(f"the variance of {self.feature(first_index(bad))}{where} is negative")
+            raise ValueError(f"the variance of {feature(bad, None, self.names)}{where} is negative")
         if not 0 <= self.count < np.inf:
             raise ValueError(f"the count{where} is {self.count}, which is negative or not finite")
 

@@ -2,17 +2,24 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from helpers.runtime import policy_format, stats_format
 from helpers.runtime.extras import needs_extra
-from helpers.runtime.files import MAX_BYTES, StrPath, parse_json, read_limited, replacing
+from helpers.runtime.files import (
+    MAX_BYTES,
+    StrPath,
+    explaining,
+    parse_json,
+    read_limited,
+    replacing,
+)
 from helpers.runtime.fitting import fit_moments, given_moments
-from helpers.runtime.model_zip import ModelZip
-from helpers.runtime.moments import ASSUMED_COUNT, Moments, first_index, pool, under
-from helpers.runtime.statistics import CLIP_OBS, EPSILON, Statistics
+from helpers.runtime.moments import ASSUMED_COUNT, Moments, feature, pool, under
+from helpers.runtime.statistics import CLIP_OBS, EPSILON, NUMBERS, Statistics
 from helpers.runtime.tables import column_order
+from helpers.runtime.trace import read_statistics
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,15 +58,16 @@ class Normalizer(Statistics):
                     f"which does not fit the space {self.observation_space}"
                 )
             if self.epsilon == 0 and not moments.var.all():
-                raise ValueError(
-                    f"{moments.feature(first_index(moments.var == 0))}{under(key)} has variance 0, as has epsilon"
-                )
+                name = feature(moments.var == 0, key, moments.names)
+                raise ValueError(f"{name} has variance 0, as has epsilon")
         self.returns.check(" of the returns")
 
     @classmethod
-    def of(cls, stats: Statistics) -> "Normalizer":
-        """Check `stats`, and make them ready for use."""
-        return cls(**{each.name: getattr(stats, each.name) for each in fields(Statistics)})
+    def of(cls, source: Any) -> Self:
+        """Check the statistics of `source`, and make them ready for use."""
+        stats = Statistics.of(source)
+        with explaining(f"Cannot use {stats.where}"):
+            return super().of(replace(stats, latest={}, path=None))
 
     @classmethod
     def from_vec_env(cls, venv: Any) -> "Normalizer":
@@ -81,9 +89,7 @@ class Normalizer(Statistics):
             raise ValueError(
                 "This env has more than one VecNormalize, so it normalizes twice. Keep one."
             )
-        kind = type(found[0])
-        subclass = kind.__name__ if stats_format.own_formula(kind) else ""
-        return cls(**stats_format.from_attributes(vars(found[0])), subclass=subclass)
+        return cls.of(found[0])
 
     @classmethod
     def load(cls, path: StrPath) -> "Normalizer":
@@ -92,25 +98,18 @@ class Normalizer(Statistics):
         :param path: JSON from `save`, SB3's `.pkl` of any age, a model zip that holds
             `model.statistics`, or an `.npz` from `export_policy`. An `.npz` gives those of one raw
             frame; its `var` includes epsilon, and its `count` is taken as 10,000.
-        :raises ValueError: for a damaged file, a zip whose statistics are absent or stale, and a
-            `VecNormalize` subclass that may have its own formula.
+        :raises ValueError: for a damaged file, a zip whose statistics are absent, stale or against
+            its last input, and a `VecNormalize` subclass that may have its own formula.
         """
-        return cls.from_bytes(read_limited(path), name=str(path))
+        return cls.from_bytes(read_limited(path, any_zip=True), name=str(path))
 
     @classmethod
     def from_bytes(cls, data: bytes, name: str = "the data") -> "Normalizer":
         """Like `load`, for a file's content. Errors call it `name`."""
-        is_zip = data.startswith(b"PK")
-        is_export = is_zip and b"header.npy" in data
-        model = ModelZip.read(name, data) if is_zip and not is_export else None
-        try:
-            if model:
-                return cls(**model.current_statistics())
-            if is_export:
-                return cls(**policy_format.decode(data).statistics())
-            return cls(**stats_format.decode(data))
-        except ValueError as error:
-            raise ValueError(f"Cannot read statistics from {name}: {error}.") from None
+        if data.startswith(b"PK") and b"header.npy" in data:
+            with explaining(f"Cannot read statistics from {name}"):
+                return cls.of(policy_format.decode(data).statistics())
+        return cls.of(read_statistics(name, data, current=True))
 
     @classmethod
     def from_arrays(
@@ -225,7 +224,7 @@ class Normalizer(Statistics):
 
 def _settings(norm: Normalizer) -> dict[str, Any]:
     """What must be equal for statistics to be merged."""
-    names = (*stats_format.NUMBERS, "norm_obs", "norm_reward")
+    names = (*NUMBERS, "norm_obs", "norm_reward")
     shapes = {key: moments.mean.shape for key, moments in norm.moments.items()}
     return {"shapes": shapes} | {name: getattr(norm, name) for name in names}
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from helpers.runtime.files import StrPath, read_limited
+from helpers.runtime.files import StrPath, explaining, read_limited
 from helpers.runtime.policy_format import Network, decode
 from helpers.runtime.policy_inputs import legal_scores, quick_reader, read_rows
 from helpers.runtime.policy_layers import action_steps, layer_steps, lstm_step, score_starts
@@ -48,10 +48,8 @@ class Policy:
     @classmethod
     def from_bytes(cls, data: bytes, name: str = "the data") -> "Policy":
         """Like `load`, for a file's content. Errors call it `name`."""
-        try:
+        with explaining(f"Cannot read a policy from {name}"):
             return cls(decode(data))
-        except ValueError as error:
-            raise ValueError(f"Cannot read a policy from {name}: {error}.") from None
 
     @property
     def observation_space(self) -> Space:

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from helpers.runtime.files import MAX_BYTES, check_format, parse_json, reading_fields, wrong_kind
+from helpers.runtime.files import MAX_BYTES, check_format, parse_json, wrong_kind
 from helpers.runtime.moments import ASSUMED_COUNT, Moments, Names, check_names, under
 from helpers.runtime.policy_layers import ACTIVATIONS, Layer, score_sizes, width
 from helpers.runtime.spaces import Space
-from helpers.runtime.statistics import CLIP_OBS
-from helpers.runtime.stats_format import names_from, space_from_json, space_to_json
+from helpers.runtime.statistics import CLIP_OBS, Statistics
+from helpers.runtime.stats_format import space_from_json, space_to_json
 
 FORMAT, VERSION = "vecenv-book/policy", 2  # version 2 added frame stacks, masks and names
 MAX_ARRAYS = 1024  # and as many layers
@@ -77,8 +77,8 @@ class Network:
         """The size of an LSTM layer's hidden state; 0 if there is no LSTM."""
         return len(self.lstm[0][1]) // 4 if self.lstm else 0
 
-    def statistics(self) -> dict[str, Any]:
-        """What the network does to its newest frame, as the keywords of `Statistics`.
+    def statistics(self) -> Statistics:
+        """What the network does to its newest frame.
 
         Only the divisor is stored, so the variance includes epsilon, and the count is not known.
         """
@@ -91,14 +91,14 @@ class Network:
                 mean, var = mean.reshape(part.shape), std.reshape(part.shape) ** 2
                 moments[key] = Moments(mean, var, ASSUMED_COUNT, (self.names or {}).get(key))
                 clip = float(self.clip[span.start])
-        return {
-            "moments": moments,
-            "clip_obs": clip,
-            "epsilon": 0.0,
-            "norm_obs": bool(moments),
-            "observation_space": self.observation_space,
-            "action_space": self.action_space,
-        }
+        return Statistics(
+            moments,
+            clip_obs=clip,
+            epsilon=0.0,
+            norm_obs=bool(moments),
+            observation_space=self.observation_space,
+            action_space=self.action_space,
+        )
 
 
 def _check_array(name: str, array: np.ndarray, shape: tuple[int, ...]) -> None:
@@ -143,7 +143,7 @@ def encode(network: Network) -> bytes:
 
 
 def decode(data: bytes) -> Network:
-    """The reverse of `encode`. A `ValueError` says what is wrong with any other content."""
+    """The reverse of `encode`. For a stranger's file, call it inside `explaining`."""
     entries = _entries(data)
 
     def array(name: str) -> np.ndarray:
@@ -154,33 +154,32 @@ def decode(data: bytes) -> Network:
 
     header = parse_json(array("header").tobytes())
     check_format(header, FORMAT, VERSION)
-    with reading_fields():
-        if len(header["layers"]) > MAX_ARRAYS:
-            raise ValueError(f"it is over the limit of {MAX_ARRAYS:,} layers")
-        if header["version"] == 1:
-            header.update(n_stack=1, masked=False, names=[None] * len(header["keys"]))
-        names = dict(zip(header["keys"], map(names_from, header["names"]), strict=True))
-        space = space_from_json(header["observation_space"])
-        if space.kind == "Dict":
-            space = Space("Dict", parts={key: space.parts[key] for key in header["keys"]})
-        return Network(
-            header["algorithm"],
-            space,
-            space_from_json(header["action_space"]),
-            array("mean"),
-            array("std"),
-            array("clip"),
-            [pair(f"lstm{number}") for number in range(header["lstm_layers"])],
-            [
-                (kind, pair(f"layer{number}") if kind == "linear" else tuple(map(float, settings)))
-                for number, (kind, *settings) in enumerate(header["layers"])
-            ],
-            header["squashed"],
-            operator.index(header["n_stack"]),
-            array("padding") if header["n_stack"] > 1 else None,
-            header["masked"],
-            {key: each for key, each in names.items() if each} or None,
-        )
+    if len(header["layers"]) > MAX_ARRAYS:
+        raise ValueError(f"it is over the limit of {MAX_ARRAYS:,} layers")
+    if header["version"] == 1:
+        header.update(n_stack=1, masked=False, names=[None] * len(header["keys"]))
+    names = dict(zip(header["keys"], header["names"], strict=True))
+    space = space_from_json(header["observation_space"])
+    if space.kind == "Dict":
+        space = Space("Dict", parts={key: space.parts[key] for key in header["keys"]})
+    return Network(
+        header["algorithm"],
+        space,
+        space_from_json(header["action_space"]),
+        array("mean"),
+        array("std"),
+        array("clip"),
+        [pair(f"lstm{number}") for number in range(header["lstm_layers"])],
+        [
+            (kind, pair(f"layer{number}") if kind == "linear" else tuple(map(float, settings)))
+            for number, (kind, *settings) in enumerate(header["layers"])
+        ],
+        header["squashed"],
+        operator.index(header["n_stack"]),
+        array("padding") if header["n_stack"] > 1 else None,
+        header["masked"],
+        {key: tuple(each) for key, each in names.items() if each} or None,
+    )
 
 
 def _entries(data: bytes) -> dict[str, bytes]:

@@ -1,12 +1,12 @@
 """Gymnasium's spaces as plain data, so that NumPy alone can store and compare them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from helpers.runtime.inert_pickle import Record
+from helpers.runtime.inert_pickle import Record, fields_of
 
 Shape = tuple[int, ...]
 KINDS = ("Box", "Discrete", "MultiDiscrete", "MultiBinary", "Dict")
@@ -80,38 +80,21 @@ class Space:
         return f"{self.kind}({(self.high - self.low + 1).astype(int).tolist()})"
 
 
-def describe_space(space: Any, plain: Callable[[Any], Any] = lambda value: value) -> Space | None:
-    """A live Gymnasium space, or a pickled one of any age, as a `Space`. `None` for other kinds.
-
-    :param plain: for a pickled space, the `plain` method of its file's `Decoder`.
-    """
-    kind, fields = _kind_and_fields(space)
-    if kind != "Dict":
-        return _describe_part(space, plain)
-    spaces = plain(fields["spaces"])
-    parts = {key: part for key in spaces if (part := _describe_part(spaces[key], plain))}
-    if len(parts) < len(spaces) or not all(isinstance(key, str) for key in parts):
-        return None
-    return Space("Dict", parts=parts)
-
-
-def _kind_and_fields(space: Any) -> tuple[str | None, dict[str, Any]]:
-    if isinstance(space, Record):
-        return space.kind, space.fields
-    names = (cls.__name__ for cls in type(space).__mro__)
-    return next((name for name in names if name in KINDS), None), getattr(space, "__dict__", {})
-
-
-def _describe_part(space: Any, plain: Callable[[Any], Any]) -> Space | None:
-    kind, fields = _kind_and_fields(space)
+def describe_space(space: Any) -> Space | None:
+    """A live Gymnasium space, or a pickled one of any age, as a `Space`. `None` for other kinds."""
+    names = [space.kind] if isinstance(space, Record) else [c.__name__ for c in type(space).__mro__]
+    kind, fields = next((name for name in names if name in KINDS), None), fields_of(space)
     if kind == "Box":
-        low, high = np.asarray(plain(fields["low"])), np.asarray(plain(fields["high"]))
+        low, high = np.asarray(fields["low"]), np.asarray(fields["high"])
         return Space(kind, low.shape, low.dtype.name, low.astype(float), high.astype(float))
     if kind in ("Discrete", "MultiDiscrete"):
-        sizes = np.asarray(plain(fields["n" if kind == "Discrete" else "nvec"]), float)
-        start = np.asarray(plain(fields.get("start", 0)), float)
-        low = np.broadcast_to(start, sizes.shape).copy()
+        sizes = np.asarray(fields["n" if kind == "Discrete" else "nvec"], float)
+        low = np.full(sizes.shape, fields.get("start", 0), float)
         return Space(kind, sizes.shape, "int64", low, np.asarray(low + sizes - 1))
     if kind == "MultiBinary":
-        return Space(kind, tuple(int(n) for n in np.atleast_1d(plain(fields["n"]))), "int8")
+        return Space(kind, tuple(int(n) for n in np.atleast_1d(fields["n"])), "int8")
+    if kind == "Dict":
+        parts: Any = {key: describe_space(part) for key, part in fields["spaces"].items()}
+        if all(isinstance(key, str) and part and part.kind != kind for key, part in parts.items()):
+            return Space(kind, parts=parts)
     return None

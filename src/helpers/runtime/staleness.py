@@ -6,12 +6,13 @@ name, or `None`, whether the model is live or in a zip.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from helpers.runtime.files import check_format
+from helpers.runtime.statistics import Statistics
 
 Get = Callable[[str], Any]
 RECORD, FORMAT, VERSION = "vecenv_book", "vecenv-book/model", 1
@@ -51,18 +52,15 @@ def is_as_stamped(get: Get) -> bool:
     return isinstance(then, dict) and then == stamp(get, number(then.get("count")))
 
 
-def why_stale(get: Get, fields: Mapping[str, Any]) -> str | None:
-    """The evidence that statistics fell behind the model, or `None` if they are current.
-
-    :param fields: the statistics, as the arguments of `Normalizer`.
-    """
-    if not fields["training"]:  # frozen on purpose
+def why_stale(get: Get, stats: Statistics) -> str | None:
+    """The evidence that statistics fell behind the model, or `None` if they are current."""
+    if not stats.training:  # frozen on purpose
         return None
     stamped = record_of(get).get("stamp")
     then = stamped if isinstance(stamped, dict) else {}
     steps, updates, count = (number(then.get(name)) for name in ("steps", "updates", "count"))
-    seen = fields["returns"].count
-    observed = max((moments.count for moments in fields["moments"].values()), default=seen)
+    seen = stats.returns.count
+    observed = stats.observed or seen
     n_envs = max(1, round(number(get("n_envs"))))
     steps_since = number(get("num_timesteps")) - steps
     if get("n_delta") is not None:

@@ -1,127 +1,70 @@
-"""The two kinds of statistics file, JSON and SB3's pickle, as the keywords of `Statistics`."""
+"""The two kinds of statistics file: JSON, and SB3's pickle."""
 
 import json
 import math
 import sys
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from helpers.runtime.files import check_format, parse_json, reading_fields, wrong_kind
-from helpers.runtime.inert_pickle import Decoder, Record, parse
-from helpers.runtime.moments import Moments, Names
-from helpers.runtime.spaces import Space, describe_space
-from helpers.runtime.statistics import Statistics
+from helpers.runtime.files import check_format, parse_json, wrong_kind
+from helpers.runtime.inert_pickle import Record, fields_of, load
+from helpers.runtime.moments import Moments
+from helpers.runtime.spaces import Space
+from helpers.runtime.statistics import (
+    FLAGS,
+    NUMBERS,
+    SB3_CLASS,
+    SPACES,
+    Statistics,
+    from_attributes,
+    numbers,
+    own_formula,
+)
 
 FORMAT, VERSION = "vecenv-book/normalizer", 2  # version 2 added the names of features
-NUMBERS = ("clip_obs", "epsilon", "clip_reward", "gamma")
-FLAGS = ("norm_obs", "norm_reward", "training")
-SPACES = ("observation_space", "action_space")
-# A subclass that has one of these of its own may give the model other observations.
-OBSERVATION_METHODS = {"reset", "step", "step_wait", "normalize_obs", "_normalize_obs"}
-_SB3_CLASS = "common.vec_env.vec_normalize.VecNormalize"
 _ZLIB_HEADERS = (b"x\x01", b"x^", b"x\x9c", b"x\xda")  # as joblib.dump(compress=...) writes them
 _DTYPES = {np.dtype(code).name for code in "?efdbhiqBHIQ"}
 
 
-def decode(data: bytes) -> dict[str, Any]:
-    """Read either kind of file, going by its content."""
+def decode(data: bytes) -> Statistics:
+    """Read either kind of file, going by its content. Call it inside `explaining`."""
     if problem := wrong_kind(data):
         raise ValueError(problem)
-    if data.startswith(b"PK"):
-        raise ValueError("it is a zip archive, such as a model zip, and not a statistics file")
     if data.startswith(_ZLIB_HEADERS) or b"joblib.numpy_pickle" in data:
         raise ValueError(
             "joblib.dump wrote it. If you trust the file, convert it: "
             'Normalizer.from_vec_env(joblib.load(path)).save("normalizer.json")'
         )
-    with reading_fields(), np.errstate(all="ignore"):
-        if not data.startswith((b"\x80", b"ccopy_reg", b"ccopyreg")):
-            return _from_document(parse_json(data))
-        top = parse(data)
-        if not isinstance(top, Record) or not top.fields.keys() >= {*NUMBERS, *FLAGS}:
-            held = top.kind if isinstance(top, Record) else type(top).__name__
-            raise ValueError(f"it is a pickle of {held!r}, not of a VecNormalize")
-        found = from_attributes(top.fields, Decoder(len(data)).plain)
-    return found if _has_sb3s_formula(top) else found | {"subclass": top.name[:200]}
+    is_pickle = data.startswith((b"\x80", b"ccopy_reg", b"ccopyreg"))
+    with np.errstate(all="ignore"):
+        stats = _from_pickle(load(data)) if is_pickle else _from_document(parse_json(data))
+    parts = (*stats.moments.values(), stats.returns)
+    if any(part.mean.shape != part.var.shape or not 0 <= part.count < 1e18 for part in parts):
+        raise ValueError("its means, variances and counts do not fit each other")
+    return stats
 
 
-def own_formula(cls: type) -> bool:
-    """Whether a class may give other observations than SB3's `VecNormalize` does."""
-    for base in cls.__mro__:
-        if f"{base.__module__}.{base.__name__}".endswith(_SB3_CLASS):
-            return False
-        if OBSERVATION_METHODS & vars(base).keys():
-            break
-    return True
+def _from_pickle(top: Any) -> Statistics:
+    if not isinstance(top, Record) or not fields_of(top).keys() >= {*NUMBERS, *FLAGS}:
+        held = top.kind if isinstance(top, Record) else type(top).__name__
+        raise ValueError(f"it is a pickle of {held!r}, not of a VecNormalize")
+    # A pickle holds only its class's name, so a subclass is known only if it has been imported.
+    cls = fields_of(sys.modules.get(top.name.rpartition(".")[0])).get(top.kind)
+    is_sb3s = top.name.endswith(SB3_CLASS) or (isinstance(cls, type) and not own_formula(cls))
+    return from_attributes(top.state, "" if is_sb3s else top.name[:200])
 
 
-def _has_sb3s_formula(wrapper: Record) -> bool:
-    """A pickle holds only its class's name, so a subclass is known only if it has been imported."""
-    module = sys.modules.get(wrapper.name.rpartition(".")[0])
-    cls = getattr(module, "__dict__", {}).get(wrapper.kind)
-    return wrapper.name.endswith(_SB3_CLASS) or (isinstance(cls, type) and not own_formula(cls))
-
-
-def from_attributes(
-    fields: dict[str, Any], plain: Callable[[Any], Any] = lambda value: value
-) -> dict[str, Any]:
-    """Read a VecNormalize's attributes or `model.statistics`. An absent setting has SB3's default.
-
-    :param plain: for records from a pickle, the `plain` method of its `Decoder`.
-    """
-
-    def numbers(value: Any, name: str) -> np.ndarray:
-        values = plain(value)
-        is_text = isinstance(values, list) and any(isinstance(each, str) for each in values)
-        if is_text or (array := np.asarray(values)).dtype.kind not in "biuf":
-            raise ValueError(f"its {name} is not made of numbers")
-        return array.astype(np.float64)
-
-    def moments(rms: Any) -> Moments:
-        held = rms.fields if isinstance(rms, Record) else vars(rms)
-        mean, var, count = (numbers(held[name], name) for name in ("mean", "var", "count"))
-        return Moments(mean, var, count.item(), names_from(plain(held.get("names"))))
-
-    found: dict[str, Any] = {}
-    for name in (*NUMBERS, *FLAGS):
-        value = numbers(fields.get(name, getattr(Statistics, name)), name).item()
-        found[name] = bool(value) if name in FLAGS else value
-    if not found["training"] and fields.get("norm_reward_in_training") is True:
-        found["norm_reward"] = True  # `wrap` turned it off for evaluation
-    rms = plain(fields["obs_rms"] if found["norm_obs"] else fields.get("obs_rms"))
-    if isinstance(rms, dict):
-        keys = plain(fields.get("norm_obs_keys"))  # older releases normalize every key
-        keys = list(rms) if keys is None else keys
-        if not all(isinstance(key, str) for key in keys):
-            raise ValueError("its observation keys are not all strings")
-        found["moments"] = {str(key): moments(rms[key]) for key in keys}
-    else:
-        found["moments"] = {} if rms is None else {None: moments(rms)}
-    found["returns"] = moments(fields["ret_rms"])
-    return found | {name: describe_space(fields.get(name), plain) for name in SPACES}
-
-
-def _from_document(document: Any) -> dict[str, Any]:
+def _from_document(document: Any) -> Statistics:
     check_format(document, FORMAT, VERSION)
-
-    def moments(entry: dict[str, Any]) -> Moments:
-        mean, var, count = (_json_numbers(entry, name) for name in ("mean", "var", "count"))
-        return Moments(mean, var, count.item(), names_from(entry.get("names")))
-
-    found: dict[str, Any] = {name: _json_numbers(document, name).item() for name in NUMBERS}
-    for name in FLAGS:
-        if not isinstance(document[name], bool):
-            raise ValueError(f'its "{name}" must be true or false')
-        found[name] = document[name]
-    found["moments"] = {entry["key"]: moments(entry) for entry in document["observations"]}
-    if len(found["moments"]) < len(document["observations"]):
+    running = {entry["key"]: entry for entry in document["observations"]}
+    if len(running) < len(document["observations"]):
         raise ValueError("it gives one observation key twice")
-    found["returns"] = moments(document["returns"])
-    for name in SPACES:
-        found[name] = None if document[name] is None else space_from_json(document[name])
-    return found
+    settings = {name: document[name] for name in (*NUMBERS, *FLAGS)}
+    stats = from_attributes(settings | {"obs_rms": running, "ret_rms": document["returns"]})
+    spaces: Any = {name: space_from_json(document[name]) for name in SPACES if document[name]}
+    return replace(stats, **spaces)
 
 
 def encode(stats: Statistics) -> str:
@@ -162,15 +105,8 @@ def space_from_json(entry: dict[str, Any]) -> Space:
         return Space("Dict", parts=parts)
     if entry["dtype"] not in _DTYPES or not all(n == int(n) for n in entry["shape"]):
         raise ValueError("one of its spaces has an unknown dtype, or a shape that is not whole")
-    low, high = _json_numbers(entry, "low"), _json_numbers(entry, "high")
+    low, high = numbers(entry, "low"), numbers(entry, "high")
     return Space(entry["kind"], tuple(map(int, entry["shape"])), entry["dtype"], low, high)
-
-
-def names_from(value: Any) -> Names | None:
-    """The names of features, as a file holds them."""
-    if value is not None and not isinstance(value, list):
-        raise ValueError("its names are not a list")
-    return None if value is None else tuple(value)
 
 
 def _with_infinities(values: np.ndarray) -> Any:
@@ -178,10 +114,3 @@ def _with_infinities(values: np.ndarray) -> Any:
     cells = values.astype(object)
     cells[values == math.inf], cells[values == -math.inf] = "inf", "-inf"
     return cells.tolist()
-
-
-def _json_numbers(entry: dict[str, Any], name: str) -> np.ndarray:
-    cells = np.array(entry[name], dtype=object)
-    if not all(type(cell) in (int, float) or cell in ("inf", "-inf") for cell in cells.ravel()):
-        raise ValueError(f'its "{name}" must hold numbers only, in rows of equal length')
-    return cells.astype(np.float64)

@@ -27,8 +27,12 @@ class FrozenNormalize(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordCon
             raise ValueError(
                 f"Expected a Normalizer, not {type(norm).__name__}. For a file, use Normalizer.load."
             )
-        if name := normalizing_wrapper(env):
-            raise ValueError(f"This env is already normalized by {name}. Pass the env without it.")
+        inner = env
+        while isinstance(inner, gym.Wrapper):
+            if isinstance(inner, NORMALIZING_WRAPPERS):
+                name = type(inner).__name__
+                raise ValueError(f"This env is already normalized by {name}. Take that off.")
+            inner = inner.env
         if not norm.fits(describe_space(env.observation_space)):
             raise ValueError(
                 f"These statistics do not fit the observation space: {norm} and {env.observation_space}."
@@ -62,15 +66,6 @@ def refuse_vector_env(env: Any) -> None:
             f"{type(env).__name__} is a Gymnasium vector env, which holds many envs and is no SB3 "
             "VecEnv. VectorEnvAdapter(env) makes it one."
         )
-
-
-def normalizing_wrapper(env: gym.Env[Any, Any]) -> str | None:
-    """The name of a wrapper in `env` that normalizes observations, if there is one."""
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, NORMALIZING_WRAPPERS):
-            return type(env).__name__
-        env = env.env
-    return None
 
 
 NORMALIZING_WRAPPERS = (FrozenNormalize, gym.wrappers.NormalizeObservation)

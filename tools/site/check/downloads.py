@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from helpers.inspection.agent_files import AgentFiles
-from helpers.runtime import staleness, stats_format
+from helpers.runtime import staleness
 from helpers.runtime.moments import Moments
-from helpers.runtime.statistics import Statistics
+from helpers.runtime.statistics import FLAGS, NUMBERS, Statistics
 
 _HOMES = {
     "RunningMeanStd": "stable_baselines3.common.running_mean_std",
@@ -66,7 +66,7 @@ def _attributes(stats: Statistics) -> dict[str, Any]:
         "obs_rms": running.get(None, running or None),
         "ret_rms": RunningMeanStd(stats.returns),
         "norm_obs_keys": [key for key in running if key is not None] or None,
-        **{name: getattr(stats, name) for name in (*stats_format.NUMBERS, *stats_format.FLAGS)},
+        **{name: getattr(stats, name) for name in (*NUMBERS, *FLAGS)},
     }
 
 

@@ -20,9 +20,10 @@ from helpers.inspection.check import Checked, check_alone, check_files, check_pa
 from helpers.inspection.fixes import to_load
 from helpers.inspection.nearby import list_folder
 from helpers.inspection.recover import recover_from_zip
-from helpers.inspection.statistics import Statistics
 from helpers.runtime import stats_format
 from helpers.runtime.normalizer import Normalizer
+from helpers.runtime.statistics import FLAGS, NUMBERS, Statistics
+from helpers.runtime.trace import read_statistics
 from tools.site.check.downloads import as_pickle, with_statistics_inside
 
 MAX_FEATURES = 400  # rows of one table. The download has them all
@@ -51,7 +52,7 @@ def report(folder: str) -> str:
 def zip_with_statistics(folder: str, model: str, stats: str) -> str:
     """JSON with the zip of a proved pair, in base64, with its statistics inside."""
     with chdir(folder):
-        content = with_statistics_inside(open_agent(model), Statistics.read(stats).normalizer)
+        content = with_statistics_inside(open_agent(model), Normalizer.of(read_statistics(stats)))
     return json.dumps(base64.b64encode(content).decode())
 
 
@@ -82,7 +83,7 @@ def _card(result: Checked, command: str) -> Card:
         card["code"] = summary.code_note(result.code)
     if stats:
         with suppress(ValueError):  # the verdict says what is wrong with the file
-            norm = Statistics.read(stats).normalizer
+            norm = Normalizer.of(read_statistics(stats))
             card["table"] = _table(norm)
             card["canPutInside"] = result.state == "proved" and stats != model
     if model and result.state == "refused":
@@ -118,9 +119,7 @@ def _table(norm: Normalizer) -> dict[str, Any]:
         for key, moments in norm.moments.items()
         for index in np.ndindex(moments.mean.shape)
     )
-    settings = [
-        f"{name}={getattr(norm, name)}" for name in (*stats_format.FLAGS, *stats_format.NUMBERS)
-    ]
+    settings = [f"{name}={getattr(norm, name)}" for name in (*FLAGS, *NUMBERS)]
     return {
         "features": list(islice(features, MAX_FEATURES)),
         "size": sum(moments.mean.size for moments in norm.moments.values()),

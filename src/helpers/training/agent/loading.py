@@ -14,9 +14,9 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from helpers.inspection.agent_files import AgentFiles, open_agent
-from helpers.inspection.statistics import Statistics
 from helpers.runtime.files import StrPath
 from helpers.runtime.staleness import RECORD
+from helpers.runtime.statistics import Statistics
 from helpers.runtime.vec_normalize import refuse_normalized
 from helpers.training.agent.record import attach, branch
 from helpers.training.agent.saving import MODEL, REPLAY

@@ -2,6 +2,7 @@
 
 import uuid
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -61,7 +62,7 @@ def attach(
     if norm and wrapper:
         fields["statistics"] = statistics_of(norm, wrapper)
         # A wrapper that was frozen only to evaluate has seen every step, and is live on resuming.
-        missed_steps = staleness.why_stale(fields.get, vars(norm) | {"training": True})
+        missed_steps = staleness.why_stale(fields.get, replace(norm, training=True))
         was_frozen = held.get("training") is False or any("inside" in step for step in recipe)
         if not norm.training and (missed_steps or was_frozen):
             fields["statistics"]["training"] = False

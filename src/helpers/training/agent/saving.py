@@ -8,10 +8,10 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from helpers.inspection.statistics import Statistics
 from helpers.runtime.files import StrPath
 from helpers.runtime.model_zip import ModelZip
 from helpers.runtime.normalizer import Normalizer
+from helpers.runtime.statistics import Statistics
 from helpers.training.agent.folder import Folder, drafting
 from helpers.training.agent.record import SETTINGS, runs_of, whole_agent
 from helpers.training.sb3.pairing import choose, plain_formula

@@ -9,7 +9,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, EvalCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
-from helpers.inspection.trace import Trace
+from helpers.runtime.trace import Trace
 from helpers.runtime.wrapper import refuse_vector_env
 from helpers.training.agent.eval_callback import SyncedEvalCallback
 from helpers.training.sb3.stack import layers, local_envs, normalizers

@@ -7,9 +7,9 @@ from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from helpers.inspection.evidence import unequal_settings
-from helpers.inspection.statistics import Statistics
 from helpers.runtime.findings import Finding, Result, Severity, fix
 from helpers.runtime.spaces import describe_space
+from helpers.runtime.statistics import Statistics
 from helpers.training.diagnosis.case import Case, Role
 from helpers.training.diagnosis.fixes import like_training, new_envs
 from helpers.training.sb3.playing import takes_masks

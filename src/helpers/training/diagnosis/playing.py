@@ -10,9 +10,10 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from helpers.inspection.evidence import Answer, misfit, need, weigh
 from helpers.inspection.soundness import constant_features
-from helpers.inspection.statistics import Batch, Statistics, as_batch, feature
-from helpers.inspection.trace import parts_of
 from helpers.runtime.findings import VARY_IT, Finding, Result, fix
+from helpers.runtime.moments import feature
+from helpers.runtime.statistics import Batch, Statistics, as_batch
+from helpers.runtime.trace import parts_of
 from helpers.training.diagnosis.case import Case, Role
 from helpers.training.diagnosis.fixes import normalized_last
 from helpers.training.diagnosis.statistics import load
@@ -117,7 +118,7 @@ def _fit(case: Case, role: Role, stats: Statistics, raw: Batch) -> Iterator[Find
         share = np.mean(np.abs(scores) > max(stats.clip_obs, 5), axis=0)
         if (often := share > 0.2).any():
             message = (
-                f"On {role.name}, {feature(often, key, stats.moments[key])} is clipped in "
+                f"On {role.name}, {feature(often, key, stats.moments[key].names)} is clipped in "
                 f"{share[often][0]:.0%} of the observations. The statistics do not describe this env."
             )
             mend = fix("Compare the order and the units of this env's features with training's.")

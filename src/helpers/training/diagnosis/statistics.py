@@ -7,9 +7,9 @@ from stable_baselines3.common.callbacks import CheckpointCallback
 
 from helpers.inspection.evidence import Answer, Own, Verdict, need, weigh
 from helpers.inspection.soundness import constant_features, damage
-from helpers.inspection.statistics import Statistics
 from helpers.runtime.findings import RECOVER, VARY_IT, Finding, Result, Undecided, fix
 from helpers.runtime.staleness import why_stale
+from helpers.runtime.statistics import Statistics
 from helpers.training.diagnosis import fixes
 from helpers.training.diagnosis.case import Case, Role
 from helpers.training.sb3.inside import inner_wrapper
@@ -128,7 +128,7 @@ def _history(case: Case, role: Role, stats: Statistics) -> Iterator[Finding]:
             yield Finding("model-untrained", "warning", message, fix("Keep the result.", line))
     if role is not case.train:
         return
-    if trained_here and stats.norm_obs and (behind := why_stale(trace.get, vars(stats))):
+    if trained_here and stats.norm_obs and (behind := why_stale(trace.get, stats)):
         message = f"Training went on under a new VecNormalize, or an earlier one: {behind}."
         advice = "Unless you meant that, go back to the saved pair."
         lines = ['model = type(model).load("model.zip", model.get_env())', *load(case, role, True)]

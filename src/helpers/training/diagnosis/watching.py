@@ -9,10 +9,10 @@ import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from helpers.inspection.statistics import as_batch
-from helpers.inspection.trace import parts_of
 from helpers.runtime.findings import Finding, Result, Severity, fix
 from helpers.runtime.spaces import describe_space
+from helpers.runtime.statistics import as_batch
+from helpers.runtime.trace import parts_of
 from helpers.training.diagnosis.case import Role
 from helpers.training.diagnosis.fixes import NEW_MODEL, new_envs, rebuilt, remade, wrappers_of
 from helpers.training.vec_envs.adapter import VectorEnvAdapter

@@ -6,9 +6,9 @@ from typing import Any
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
 
-from helpers.inspection.trace import parts_of
 from helpers.runtime.findings import Finding, Result, fix
 from helpers.runtime.spaces import describe_space
+from helpers.runtime.trace import parts_of
 from helpers.training.diagnosis import fixes
 from helpers.training.diagnosis.case import Case, Role
 from helpers.training.sb3.private import trained_on_its_env

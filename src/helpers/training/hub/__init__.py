@@ -18,7 +18,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from helpers.runtime.files import StrPath
 from helpers.runtime.normalizer import Normalizer
-from helpers.runtime.stats_format import own_formula
+from helpers.runtime.statistics import own_formula
 from helpers.training.agent.folder import Folder, drafting
 from helpers.training.agent.loading import load_agent
 from helpers.training.agent.record import whole_agent

@@ -12,18 +12,18 @@ from tqdm.auto import tqdm
 from helpers.inspection import recover
 from helpers.inspection.agent_files import open_agent
 from helpers.inspection.recovery_report import CLIPPED, ESTIMATED, Layout, Recovery, training_score
-from helpers.inspection.trace import Trace, parts_of
 from helpers.runtime.files import StrPath
 from helpers.runtime.model_zip import ModelZip
 from helpers.runtime.statistics import CLIP_OBS
+from helpers.runtime.trace import Trace, parts_of
 from helpers.runtime.vec_normalize import refuse_normalized
 from helpers.training.recovery.search import Search
 from helpers.training.recovery.trials import OutOfSteps, Trials
 from helpers.training.sb3.loading import restore_model
 from helpers.training.sb3.playing import Player, evaluating
 from helpers.training.sb3.private import as_model_sees
-from helpers.training.sb3.stack import as_vec_env
 from helpers.training.sb3.spaces import require_spaces
+from helpers.training.sb3.stack import as_vec_env
 
 MOST_FEATURES = 1000
 FEWEST_STEPS = 1000

@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium.wrappers.utils import RunningMeanStd
 from stable_baselines3.common.vec_env import VecEnv
 
-from helpers.inspection.statistics import SAME_STATISTICS, Statistics
 from helpers.runtime.moments import Moments
 from helpers.runtime.normalizer import Normalizer
+from helpers.runtime.statistics import SAME_STATISTICS, Statistics
 from helpers.runtime.wrapper import NORMALIZING_WRAPPERS
 from helpers.training.sb3.stack import is_wrapped, layers
 

@@ -8,8 +8,8 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from helpers.inspection.agent_files import AgentFiles
 from helpers.inspection.decision import decide
-from helpers.inspection.statistics import Statistics
 from helpers.runtime.normalizer import Normalizer
+from helpers.runtime.statistics import Statistics
 from helpers.training.sb3.inside import inner_statistics, inner_wrapper
 from helpers.training.sb3.private import trained_on_its_env
 from helpers.training.sb3.stack import normalizers
@@ -20,7 +20,7 @@ def choose_statistics(
 ) -> Normalizer | None:
     """`choose`, for a caller that cannot reproduce a subclass's own formula."""
     chosen = choose(files or model, stats, venv)
-    return chosen.normalizer if chosen else None
+    return Normalizer.of(chosen) if chosen else None
 
 
 def choose(model: Any, stats: Any, venv: VecEnv | None) -> Statistics | None:
@@ -41,7 +41,7 @@ def choose(model: Any, stats: Any, venv: VecEnv | None) -> Statistics | None:
 
 def plain_formula(stats: Statistics | None) -> Normalizer | None:
     """The statistics, checked, for a caller that brings the subclass that they may be from."""
-    return replace(stats, subclass="").normalizer if stats else None
+    return Normalizer.of(replace(stats, subclass="")) if stats else None
 
 
 def is_new(model: BaseAlgorithm) -> bool:

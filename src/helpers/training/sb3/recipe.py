@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize
 
 from helpers.runtime.spaces import describe_space
 from helpers.runtime.staleness import is_as_stamped, record_of
-from helpers.runtime.stats_format import own_formula
+from helpers.runtime.statistics import own_formula
 from helpers.runtime.wrapper import NORMALIZING_WRAPPERS
 from helpers.training.sb3.inside import inner_statistics, inner_wrapper
 from helpers.training.sb3.private import trained_on_its_env
