@@ -72,9 +72,9 @@ def _write_statistics(norm: Normalizer, args: argparse.Namespace) -> None:
         norm.save(output)
     else:
         with needs_extra("Writing a .pkl"):
-            from helpers.training.sb3.stats_file import write_sb3_file
+            from helpers.training.sb3.stats_file import as_wrapper
         with replacing(output) as draft:
-            write_sb3_file(norm, draft)
+            as_wrapper(norm).save(str(draft))
     print(f"Wrote {output}")
 
 

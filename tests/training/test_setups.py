@@ -151,10 +151,7 @@ def test_a_checkpoints_replay_buffer_is_loaded_so_that_her_resumes():
     model.learn(8, reset_num_timesteps=False)
     with pytest.raises(ValueError, match="filled by 1 envs"):
         load_agent("rl_model_30_steps", envs(2), training=True)
-    with pytest.warns(UserWarning, match="reset_num_timesteps=True"):
-        model = load_agent("rl_model_30_steps", envs(2), training=True, without=["replay_buffer"])[
-            0
-        ]
+    model = load_agent("rl_model_30_steps", envs(2), training=True, without=["replay_buffer"])[0]
     model.learn(32)
 
 

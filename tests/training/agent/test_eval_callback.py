@@ -51,7 +51,7 @@ def test_best_model_keeps_the_statistics_of_its_moment(tmp_path):
     assert best.num_timesteps == 8 and round(Normalizer.from_vec_env(venv).count) == 10
 
 
-def test_the_agent_that_is_there_plays_for_its_place_whatever_score_is_stored(tmp_path):
+def test_the_agent_that_is_there_plays_for_its_place_whatever_score_is_stored(tmp_path, capsys):
     class Paying(RandomEnv):
         def step(self, action):
             return self.observation_space.sample(), float(action.sum()), True, False, {}
@@ -66,8 +66,7 @@ def test_the_agent_that_is_there_plays_for_its_place_whatever_score_is_stored(tm
         return load_agent(tmp_path, bare())[0].num_timesteps
 
     saved_agent_earning(+1)
-    with pytest.warns(UserWarning, match="keeps an earlier agent"):
-        assert restart() == 48
+    assert restart() == 48 and "stays until beaten" in capsys.readouterr().out
     saved_agent_earning(-1)
     assert restart() == 16
 

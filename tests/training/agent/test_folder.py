@@ -92,6 +92,15 @@ def test_only_the_runs_own_past_is_replaced(tmp_path, capsys):
     assert steps_of_whole_agent(tmp_path / "earlier-2") == 26
 
 
+def test_a_fuller_replay_buffer_is_set_aside(tmp_path):
+    save_agent(model := small(SAC, VecNormalize(bare()), 26), tmp_path, replay_buffer=True)
+    save_agent(model.learn(4, reset_num_timesteps=False), tmp_path, replay_buffer=True)
+    save_agent(model, tmp_path)
+    assert not list(tmp_path.glob("earlier*"))
+    save_agent(load_agent(tmp_path, bare())[0], tmp_path, replay_buffer=True)  # an empty one
+    assert load_agent(tmp_path / "earlier-1", bare(), training=True)[0].replay_buffer.size() == 15
+
+
 def test_two_runs_from_one_file_are_two_runs_and_statistics_are_never_dropped(models, tmp_path):
     start = save_agent(models[0], tmp_path / "start")
     for steps in (16, 32):

@@ -7,6 +7,7 @@ import shutil
 import zipfile
 from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -17,12 +18,14 @@ from gymnasium.envs.classic_control import PendulumEnv
 from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
 from sb3_contrib import RecurrentPPO
-from stable_baselines3 import PPO, SAC
+from stable_baselines3 import DQN, PPO, SAC, HerReplayBuffer
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.envs import BitFlippingEnv
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecMonitor, VecNormalize
 
 from helpers import Normalizer, Policy, load_agent, package_agent
+from helpers.training.export import CannotExport
 from tests.agents import bare, small
 from tests.envs import RandomEnv
 
@@ -67,10 +70,8 @@ def test_the_snippet_and_load_agent_reproduce_the_card(algorithm, wrap, tmp_path
     score = json.loads((folder / "results.json").read_text())["mean_reward"]
     assert run_snippet(folder) == pytest.approx(score)
     assert evaluate_policy(*load_agent(folder, pendulum(seed=5)))[0] == pytest.approx(score)
-    exported = evaluate_policy(policy := Policy.load(folder / "policy.npz"), pendulum(seed=5))[0]
+    exported = evaluate_policy(Policy.load(folder / "policy.npz"), pendulum(seed=5))[0]
     assert exported == pytest.approx(score, abs=0.01)
-    has_memory = policy.recurrent or policy.n_stack > 1
-    assert ("policy.reset()" in (folder / "README.md").read_text()) == has_memory
 
 
 @pytest.mark.filterwarnings("ignore:The environment is already wrapped")
@@ -195,10 +196,33 @@ def test_nothing_private_is_published_unless_it_is_named(feed, tmp_path):
     run_snippet(folder, make_env=RandomEnv)
     with pytest.raises(ValueError, match="learning_rate.*custom_objects"):
         load_agent(folder, feed(), training=True)
+    with pytest.raises(ValueError, match="loaded for playing"):
+        load_agent(folder, feed())[0].learn(26)
 
     package_agent(model, feed(), folder, n_eval_episodes=1, include=["api_key", "note"])
     assert set(re.findall(rb"SECRET-[A-Z]+", published(folder))) == {b"SECRET-KEY", b"SECRET-NOTE"}
     run_snippet(folder)
+
+
+def test_neither_the_users_own_statistics_nor_an_exports_error_is_published(tmp_path, capsys):
+    model = small(PPO, bare(), 16, n_epochs=1)
+    model.statistics = {"account": "SECRET"}
+
+    def refuse(*_, **__):
+        raise CannotExport("It fails in /SECRET/net.py")
+
+    with mock.patch("helpers.training.hub.export_policy", refuse):
+        folder = package_agent(model, bare(), tmp_path, n_eval_episodes=1)
+    assert b"SECRET" not in published(folder) and "net.py" in capsys.readouterr().out
+
+
+def test_the_card_of_her_with_a_schedule_that_is_left_out_still_runs(tmp_path):
+    def make():
+        return BitFlippingEnv(3, max_steps=3)
+
+    options = {"replay_buffer_class": HerReplayBuffer, "learning_rate": lambda _: 1e-3}
+    model = small(DQN, make_vec_env(make), 30, **options)
+    run_snippet(package_agent(model, make(), tmp_path), make_env=make)
 
 
 def test_code_that_playing_needs_is_published_only_by_name(tmp_path):

@@ -20,7 +20,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecNormalize
 
-from helpers import SyncedEvalCallback, load_agent, save_agent
+from helpers import SyncedEvalCallback, load_agent, package_agent, profile_training, save_agent
 from tests.agents import bare, small
 
 ROWS = np.random.default_rng(0).uniform(5, 50, (4, 3))
@@ -98,6 +98,15 @@ def test_code_that_is_needed_is_refused_by_name(model, pickled, capsys):
     )
     given = {"policy_kwargs": {"net_arch": [8]}}
     assert same_actions(load_agent("model.zip", bare(), custom_objects=given)[0], model)
+
+
+@pytest.mark.parametrize("name", ["note", "learning_rate", "statistics"])
+def test_code_that_was_left_out_does_not_run_when_the_model_is_copied(model, name):
+    save_with(model, **{name: pickle.dumps(MARKER)})
+    loaded = load_agent("model.zip", bare(), stats=False)[0]
+    profile_training(loaded, seconds=0.01)
+    package_agent(loaded, bare(), "hub", stats=False, n_eval_episodes=1, include=[name])
+    assert not Path("ran").exists()
 
 
 def test_trust_runs_it_and_the_callback_does_not(model):

@@ -3,7 +3,6 @@
 import itertools
 import math
 import shutil
-import warnings
 from collections.abc import Collection
 from copy import deepcopy
 from numbers import Real
@@ -20,11 +19,11 @@ from helpers.training.agent.folder import sha256
 from helpers.training.agent.loading import load_agent
 from helpers.training.agent.record import statistics_of
 from helpers.training.agent.saving import MODEL, agent_folder, save_agent
-from helpers.training.sb3.copies import preserved_random_state
+from helpers.training.sb3.copies import preserved_random_state, without_normalizers
 from helpers.training.sb3.inside import inner_wrapper, put_inside
 from helpers.training.sb3.pairing import choose, plain_formula
 from helpers.training.sb3.playing import Player, play
-from helpers.training.sb3.rebuild import rebuild, without_normalizers
+from helpers.training.sb3.rebuild import rebuild
 from helpers.training.sb3.recipe import recipe_of
 from helpers.training.sb3.spaces import require_spaces
 from helpers.training.sb3.stack import as_vec_env, normalizers, share_envs
@@ -87,16 +86,15 @@ class SyncedEvalCallback(EvalCallback):
             raise ValueError("The eval env is the training env. Make a separate one.")
         if (inner := inner_wrapper(env)) not in (None, inner_wrapper(train)):
             raise ValueError(f"The eval env is normalized by {inner}, unlike training. Remove it.")
-        norm, like = (
-            plain_formula(choose(self.model, None, None)),
-            self.model.get_vec_normalize_env(),
-        )
+        norm = plain_formula(choose(self.model, None, None))
+        like = self.model.get_vec_normalize_env()
         bare = without_normalizers(env)
         self.eval_env = rebuild(bare, recipe_of(train), norm, like, without=self.without)
         require_spaces(self.model, self.eval_env)
         Player(self.model, self.eval_env)  # refuses an env without masks now, and not hours later
         self._evaluated_at = self.model.num_timesteps
-        score = self._score_in_folder()
+        if (score := self._score_in_folder()) > -math.inf:
+            print(f"The agent in {self.best_folder} scores {score:,.2f}, and stays until beaten.")
         if self.model.num_timesteps:
             self.best_mean_reward = max(self.best_mean_reward, score)
         if self.log_path is not None and not self.evaluations_timesteps:
@@ -122,14 +120,6 @@ class SyncedEvalCallback(EvalCallback):
                 self._scores[sha256(self.best_folder / MODEL)] = score
             go_on = self.callback_on_new_best is None or self.callback_on_new_best.on_step()
         return bool(go_on and self._on_event())
-
-    def _on_training_end(self) -> None:
-        if -math.inf < self.best_mean_reward < (score := max(self._scores.values())):
-            warnings.warn(
-                f"{self.best_folder} keeps an earlier agent, which scores {score:,.2f}. "
-                f"This run's best was {self.best_mean_reward:,.2f}.",
-                stacklevel=2,
-            )
 
     def _sync(self) -> None:
         norm, source = plain_formula(choose(self.model, None, None)), normalizers(self.training_env)
@@ -191,13 +181,11 @@ class SyncedEvalCallback(EvalCallback):
     def _log(self, returns: list[float], lengths: list[int]) -> None:
         successes = self._is_success_buffer
         if self.log_path is not None:
-            history = self._history()
-            for rows, row in zip(
-                history.values(), (self.num_timesteps, returns, lengths), strict=False
-            ):
-                rows.append(row)
+            self.evaluations_timesteps.append(self.num_timesteps)
+            self.evaluations_results.append(returns)
+            self.evaluations_length.append(lengths)
             self.evaluations_successes += [successes] if successes else []
-            arrays: dict[str, Any] = {name: rows for name, rows in history.items() if rows}
+            arrays: dict[str, Any] = {name: rows for name, rows in self._history().items() if rows}
             with replacing(f"{self.log_path}.npz") as draft:
                 np.savez(draft, **arrays)
         if self.verbose:

@@ -1,7 +1,6 @@
 """`load_agent`: a model, with its statistics and wrappers put back on an env."""
 
 import io
-import warnings
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -134,12 +133,6 @@ def _load_replay_buffer(
 ) -> None:
     path = None if "replay_buffer" in without else _replay_file(files)
     if path is None:
-        if isinstance(model.replay_buffer, HerReplayBuffer):
-            warnings.warn(
-                "No replay buffer was loaded, and HER cannot sample from an empty one. Call learn "
-                "with reset_num_timesteps=True, so that learning_starts fills it first.",
-                stacklevel=3,
-            )
         return
     try:
         inside = next((step["inside"] for step in files.wrappers if "inside" in step), None)

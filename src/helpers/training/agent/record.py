@@ -1,20 +1,27 @@
 """Make a model the whole agent: its statistics in one attribute, and the rest as JSON in another."""
 
 import uuid
+from collections.abc import Collection
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from helpers.runtime import staleness
 from helpers.runtime.normalizer import Normalizer
-from helpers.training.sb3.private import updates_of
-from helpers.training.sb3.recipe import Recipe
+from helpers.runtime.statistics import Statistics
+from helpers.training.sb3.copies import copy_with
+from helpers.training.sb3.pairing import choose, plain_formula
+from helpers.training.sb3.private import as_model_sees, updates_of
+from helpers.training.sb3.rebuild import subclass_like
+from helpers.training.sb3.recipe import Recipe, recipe_of, trained_under
+from helpers.training.sb3.stack import normalizers
+from helpers.training.sb3.stats_file import as_wrapper
 
 _SHARED = ("obs_rms", "ret_rms", "norm_obs_keys")
-SETTINGS = ("clip_obs", "epsilon", "norm_obs", "norm_reward", "clip_reward", "gamma")
+_SETTINGS = ("clip_obs", "epsilon", "norm_obs", "norm_reward", "clip_reward", "gamma")
 # The rest of what any VecNormalize holds. A field outside all three is a subclass's own.
 _OTHERS = (
     *("venv", "num_envs", "observation_space", "action_space", "obs_spaces", "class_attributes"),
@@ -41,12 +48,37 @@ def branch(model: BaseAlgorithm) -> None:
 
 
 def whole_agent(
-    model: BaseAlgorithm, recipe: Recipe, norm: Normalizer | None, wrapper: VecNormalize | None
-) -> BaseAlgorithm:
-    """A shallow copy of `model` to save, so that the caller's `statistics` stay as they are."""
+    model: BaseAlgorithm, stats: Any, venv: VecEnv | None, without: Collection[str] = ()
+) -> tuple[BaseAlgorithm, VecNormalize | None]:
+    """A shallow copy of `model` to save, and the wrapper that holds its statistics.
+
+    It records the wrappers that the model trained under or, where it knows of none, those of `venv`.
+    """
+    norm = plain_formula(choose(model, stats, venv))
+    recipe = trained_under(model) or ([] if venv is None else recipe_of(as_model_sees(venv)))
+    recipe = [step for step in recipe if step["name"] not in without]
+    wrapper = _wrapper_for(model, venv, recipe, norm) if norm else None
     runs_of(model)
     attach(twin := copy(model), recipe, norm, wrapper)
-    return twin
+    return twin, wrapper
+
+
+def _wrapper_for(
+    model: BaseAlgorithm, venv: VecEnv | None, recipe: Recipe, norm: Normalizer
+) -> VecNormalize:
+    """The `VecNormalize` that holds `norm`: one at hand if it does, or else a new one of its class."""
+    subclass = next((step["subclass"] for step in recipe if "subclass" in step), None)
+    live = [each for env in (model.get_env(), venv) if env for each in normalizers(env)]
+    live = [each for each in live if type(each).__name__ == (subclass or "VecNormalize")]
+    for wrapper in live:
+        held = Statistics.of(wrapper)
+        is_same = held.count == norm.count and not held.distance(norm)
+        if is_same and all(getattr(held, name) == getattr(norm, name) for name in _SETTINGS):
+            return wrapper
+    if subclass is None:
+        return as_wrapper(norm)
+    like = live[0] if live else subclass_like(subclass, vars(model).get("statistics", {}))
+    return copy_with(like, vars(as_wrapper(norm)))
 
 
 def attach(
@@ -77,6 +109,6 @@ def attach(
 def statistics_of(norm: Normalizer, wrapper: VecNormalize) -> dict[str, Any]:
     """The attributes that make any wrapper of this class normalize as `wrapper` does."""
     fields = vars(wrapper)
-    own = set(fields) - {*SETTINGS, *_OTHERS} if type(wrapper) is not VecNormalize else set()
+    own = set(fields) - {*_SETTINGS, *_OTHERS} if type(wrapper) is not VecNormalize else set()
     shared = {name: fields.get(name) for name in (*_SHARED, *sorted(own))}
-    return shared | {name: getattr(norm, name) for name in SETTINGS}
+    return shared | {name: getattr(norm, name) for name in _SETTINGS}

@@ -6,21 +6,16 @@ from typing import Any
 from filelock import FileLock
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+from stable_baselines3.common.vec_env import VecEnv
 
 from helpers.runtime.files import StrPath
 from helpers.runtime.model_zip import ModelZip
-from helpers.runtime.normalizer import Normalizer
-from helpers.runtime.statistics import Statistics
+from helpers.runtime.staleness import RECORD
 from helpers.training.agent.folder import Folder, drafting
-from helpers.training.agent.record import SETTINGS, runs_of, whole_agent
-from helpers.training.sb3.pairing import choose, plain_formula
-from helpers.training.sb3.private import as_model_sees, updates_of
-from helpers.training.sb3.rebuild import copy_with, subclass_like
-from helpers.training.sb3.recipe import Recipe, recipe_of, trained_under
+from helpers.training.agent.record import runs_of, whole_agent
+from helpers.training.sb3.private import updates_of
 from helpers.training.sb3.spaces import require_spaces
-from helpers.training.sb3.stack import as_vec_env, normalizers
-from helpers.training.sb3.stats_file import as_wrapper
+from helpers.training.sb3.stack import as_vec_env
 
 MODEL, STATS, REPLAY = "model.zip", "vecnormalize.pkl", "replay_buffer.pkl"
 
@@ -44,7 +39,7 @@ def save_agent(
         has them inside. Those of Gymnasium's `NormalizeObservation` are merged across the envs.
     :param stats: a file or a `Normalizer` to save in place of those, or `False` for none.
     :param replay_buffer: also save an off-policy model's replay buffer, for resuming. Without it,
-        the buffer of this run's earlier save stays.
+        the buffer of this run's earlier save stays. A fuller buffer is never replaced.
     :param score: a mean return to note in `agent.json`.
     :return: the folder.
     """
@@ -55,24 +50,24 @@ def save_agent(
     target, venv = agent_folder(folder), None if env is None else as_vec_env(env)
     if venv is not None:
         require_spaces(model, venv)
-    norm, recipe = plain_formula(choose(model, stats, venv)), recipe_for(model, venv)
-    wrapper = wrapper_for(model, venv, recipe, norm)
+    agent, wrapper = whole_agent(model, stats, venv)
     facts = {
         "algorithm": type(model).__name__,
         "run": list(runs_of(model))[-1],
         "steps": int(model.num_timesteps),
         "updates": updates_of(model),
         "score": None if score is None else float(score),
-        "wrappers": recipe,
+        "wrappers": vars(agent)[RECORD]["wrappers"],
     }
     target.path.mkdir(parents=True, exist_ok=True)
     with FileLock(target.path / ".agent-lock"), drafting(target.path / ".agent-draft") as draft:
-        whole_agent(model, recipe, norm, wrapper).save(draft / MODEL)
+        agent.save(draft / MODEL)
         ModelZip.read(draft / MODEL)  # never replace an agent by one that cannot be read
         if wrapper:
             wrapper.save(str(draft / STATS))
-        if replay_buffer and isinstance(model, OffPolicyAlgorithm):
+        if replay_buffer and isinstance(model, OffPolicyAlgorithm) and model.replay_buffer:
             model.save_replay_buffer(draft / REPLAY)
+            facts["transitions"] = model.replay_buffer.size() * model.replay_buffer.n_envs
         _replace(target, draft, facts, runs_of(model))
     return target.path
 
@@ -82,45 +77,21 @@ def agent_folder(path: StrPath) -> Folder:
     return Folder(path, "agent.json", "vecenv-book/agent")
 
 
-def recipe_for(model: BaseAlgorithm, venv: VecEnv | None) -> Recipe:
-    """The wrappers that the model trained under or, where it knows of none, those of `venv`."""
-    return trained_under(model) or ([] if venv is None else recipe_of(as_model_sees(venv)))
-
-
-def wrapper_for(
-    model: BaseAlgorithm, venv: VecEnv | None, recipe: Recipe, norm: Normalizer | None
-) -> VecNormalize | None:
-    """The `VecNormalize` that holds `norm`: one at hand if it does, or else a new one of its class."""
-    if norm is None:
-        return None
-    subclass = next((step["subclass"] for step in recipe if "subclass" in step), None)
-    live = [each for env in (model.get_env(), venv) if env for each in normalizers(env)]
-    live = [each for each in live if type(each).__name__ == (subclass or "VecNormalize")]
-    for wrapper in live:
-        held = Statistics.of(wrapper)
-        is_same = held.count == norm.count and not held.distance(norm)
-        if is_same and all(getattr(held, name) == getattr(norm, name) for name in SETTINGS):
-            return wrapper
-    if subclass is None:
-        return as_wrapper(norm)
-    like = live[0] if live else subclass_like(subclass, vars(model).get("statistics", {}))
-    return copy_with(like, vars(as_wrapper(norm)))
-
-
 def _replace(target: Folder, draft: Path, facts: dict[str, Any], runs: dict[Any, Any]) -> None:
     """Commit the draft, after setting aside whatever it would destroy that is not its own past."""
     old, has_buffer = target.manifest(), (draft / REPLAY).exists()
     run = old.get("run")
-    is_past = run in runs and old["updates"] <= (
-        facts["updates"] if runs[run] is None else runs[run]
-    )
-    loses_statistics = STATS in old["files"] and not (draft / STATS).exists()
+    left_at = facts["updates"] if runs.get(run) is None else runs[run]
+    is_past = run in runs and old["updates"] <= left_at
     keeps_buffer = run in runs and not has_buffer
+    facts.setdefault("transitions", old.get("transitions", 0) if keeps_buffer else 0)
+    loses_buffer = facts["transitions"] < old.get("transitions", 0)
+    loses_statistics = STATS in old["files"] and not (draft / STATS).exists()
     kept = {name: old["files"][name] for name in old["files"] if keeps_buffer and name == REPLAY}
     target.seal(draft, facts, kept)
     names = [MODEL, STATS, target.manifest_name]
     is_foreign = target.foreign([*names, REPLAY] if has_buffer else names)
-    if is_foreign or loses_statistics or (old["files"] and not is_past):
+    if is_foreign or loses_buffer or loses_statistics or (old["files"] and not is_past):
         aside = target.set_aside(names if keeps_buffer else [*names, REPLAY])
         print(f"{target.path} held other work, which is now in {aside}")
     target.commit(draft, [STATS])

@@ -18,10 +18,9 @@ from helpers.training.diagnosis.case import Case, Role
 from helpers.training.diagnosis.fixes import normalized_last
 from helpers.training.diagnosis.statistics import load
 from helpers.training.diagnosis.watching import SOUND, Watcher
-from helpers.training.sb3.copies import copy_stack, preserved_random_state
+from helpers.training.sb3.copies import copy_stack, preserved_random_state, with_inner
 from helpers.training.sb3.playing import Player, evaluating, takes_masks
 from helpers.training.sb3.private import force_reset
-from helpers.training.sb3.rebuild import with_inner
 from helpers.training.sb3.stack import layers, normalizers, share_envs
 
 LARGE = 1000  # stock tasks' features usually stay below 100; CartPole in millimetres does not learn

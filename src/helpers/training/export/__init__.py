@@ -11,12 +11,13 @@ from stable_baselines3.common.vec_env import VecEnv
 from helpers.inspection.agent_files import open_agent
 from helpers.runtime.extras import needs_extra
 from helpers.runtime.files import StrPath, as_path, replacing
+from helpers.runtime.normalizer import Normalizer
 from helpers.training.export.actor import CannotExport, read_actor
 from helpers.training.export.comparison import compare
 from helpers.training.export.source import find_source, find_wrappers
 from helpers.training.export.to_npz import to_npz
 from helpers.training.sb3.loading import Algorithm, restore_model
-from helpers.training.sb3.pairing import choose_statistics
+from helpers.training.sb3.pairing import choose
 from helpers.training.sb3.recipe import trained_under
 from helpers.training.sb3.stack import as_vec_env
 
@@ -79,17 +80,18 @@ def export_policy(
     if isinstance(model, str | PathLike):
         files = open_agent(model)
         wrappers = find_wrappers(venv, files.wrappers, stats)
-        norm = choose_statistics(None, stats, venv, files)
+        chosen = choose(files, stats, venv)
         model = restore_model(
             files, algorithm=algorithm, custom_objects=custom_objects, trust=trust
         )
     elif isinstance(model, BaseAlgorithm):
         wrappers = find_wrappers(venv, trained_under(model), stats)
         venv = model.get_env() if venv is None else venv
-        norm = choose_statistics(model, stats, venv)
+        chosen = choose(model, stats, venv)
     else:
         raise ValueError(f"Expected an SB3 model or its path first, not {type(model).__name__}.")
 
+    norm = Normalizer.of(chosen) if chosen else None  # which refuses a subclass's own formula
     source, actor = find_source(model, norm, venv, wrappers), read_actor(model)
     content, predict = write(source, actor)
     compare(source, actor, predict, float32)

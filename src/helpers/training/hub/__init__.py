@@ -5,9 +5,7 @@ import os
 import tempfile
 from collections.abc import Collection
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,18 +20,16 @@ from helpers.runtime.statistics import own_formula
 from helpers.training.agent.folder import Folder, drafting
 from helpers.training.agent.loading import load_agent
 from helpers.training.agent.record import whole_agent
-from helpers.training.agent.saving import agent_folder, recipe_for, wrapper_for
+from helpers.training.agent.saving import agent_folder
 from helpers.training.export import CannotExport, export_policy
 from helpers.training.hub.card import JSON_STATS, STATS, Facts, write_card
 from helpers.training.hub.public_model import library_class, write_public_model
 from helpers.training.hub.recreating import recreate
 from helpers.training.hub.zoo import write_zoo_files
-from helpers.training.sb3.copies import preserved_random_state
+from helpers.training.sb3.copies import copy_with, preserved_random_state, without_normalizers
 from helpers.training.sb3.inside import inner_wrapper
-from helpers.training.sb3.pairing import choose, plain_formula
 from helpers.training.sb3.playing import play
 from helpers.training.sb3.private import restart_episodes
-from helpers.training.sb3.rebuild import copy_with, without_normalizers
 from helpers.training.sb3.stack import as_vec_env, share_envs
 
 
@@ -84,11 +80,9 @@ def package_agent(
             "Pass the env without it, or pass stats=False and share its code yourself."
         )
     include = {include} if isinstance(include, str) else set(include)
-    norm = plain_formula(choose(model, stats, venv))
-    recipe = [step for step in recipe_for(model, venv) if step["name"] not in without]
+    agent = whole_agent(model, stats, venv, without)[0]
     env, algorithm = recreate(venv, env_id, include), library_class(model)
     name = f"{algorithm.__name__.lower()}-{env.slug}.zip"
-    _refuse_to_lose(target, [name, "README.md"], overwrite)
 
     real = target.path.resolve()
     real.parent.mkdir(parents=True, exist_ok=True)
@@ -96,11 +90,10 @@ def package_agent(
     place = real.parent if os.access(real.parent, os.W_OK) and not real.is_mount() else real
     lock = Path(tempfile.gettempdir(), f"{hashlib.sha256(bytes(real)).hexdigest()}.lock")
     with FileLock(lock), drafting(place / f".{real.name}-draft") as draft, preserved_random_state():
-        agent = whole_agent(model, recipe, norm, wrapper_for(model, venv, recipe, norm))
         written = write_public_model(agent, draft / name, include)
         load = partial(load_agent, draft / name, algorithm=algorithm, trust=True)  # it is ours
         loaded, stack = load(without_normalizers(venv))
-        why_no_export = _write_deployables(loaded, stack, norm, draft)
+        _write_deployables(loaded, stack, draft)
         try:
             returns = play(loaded, stack, n_eval_episodes, int(seed), warn=False)[0]
         finally:
@@ -111,16 +104,19 @@ def package_agent(
         with suppress(Exception), closing(DummyVecEnv([env.make] * venv.num_envs)) as again:
             repeated = play(*load(again), n_eval_episodes, int(seed), warn=False)[0]
             is_rebuilt = np.allclose(repeated, returns, atol=1e-4)
-        facts = Facts(
-            loaded, name, written, env, is_rebuilt, stack, int(seed), returns, why_no_export
-        )
+        facts = Facts(loaded, name, written, env, is_rebuilt, stack, int(seed), returns)
         write_zoo_files(facts, draft)
         write_card(facts, draft)
 
-        _refuse_to_lose(target, [path.name for path in draft.iterdir()], overwrite)
-        about: dict[str, Any] = {"model": name, "wrappers": recipe}
-        about["written_after"] = agent_folder(folder).manifest()["files"]
         outdated = [STATS, *target.manifest()["files"]]
+        at_stake = {*os.listdir(draft), *outdated, target.manifest_name}
+        if not overwrite and (foreign := target.foreign(at_stake)):
+            raise ValueError(
+                f"{target.path / foreign[0]} was not written by package_agent, or has changed since, "
+                "and would be lost. Move it, choose another folder, or pass overwrite=True."
+            )
+        about = {"model": name, "wrappers": written.record["wrappers"]}
+        about["written_after"] = agent_folder(folder).manifest()["files"]
         target.path.mkdir(exist_ok=True)
         target.seal(draft, about, {})
         target.commit(draft, outdated)
@@ -129,30 +125,16 @@ def package_agent(
     return target.path
 
 
-def _refuse_to_lose(target: Folder, names: list[str], overwrite: bool) -> None:
-    at_stake = {*names, STATS, target.manifest_name, *target.manifest()["files"]}
-    if not overwrite and (foreign := target.foreign(at_stake)):
-        raise ValueError(
-            f"{target.path / foreign[0]} was not written by package_agent, or has changed since, "
-            "and would be lost. Move it, choose another folder, or pass overwrite=True."
-        )
-
-
-def _write_deployables(
-    model: BaseAlgorithm, venv: VecEnv, norm: Normalizer | None, draft: Path
-) -> str:
-    """Write the statistics and an export. If no export can hold the policy, return why."""
-    if norm and (wrapper := model.get_vec_normalize_env()):
+def _write_deployables(model: BaseAlgorithm, venv: VecEnv, draft: Path) -> None:
+    """Write the statistics, and the first kind of export that can hold the policy."""
+    if wrapper := model.get_vec_normalize_env():
         copy_with(wrapper, {"metadata": {}}).save(str(draft / STATS))
         if not own_formula(type(wrapper)):
-            replace(norm, training=False).save(draft / JSON_STATS)
-    if type(model).__module__.startswith("sbx."):
-        return "SBX policies cannot be exported."
-    has_onnx = find_spec("onnx") and find_spec("onnxruntime") and find_spec("onnxscript")
-    for name in ["policy.npz", "policy.onnx"] if has_onnx else ["policy.npz"]:
+            Normalizer.from_vec_env(wrapper).save(draft / JSON_STATS)
+    for name in ("policy.npz", "policy.onnx"):
         try:
             export_policy(model, draft / name, env=venv)
-            return ""
-        except CannotExport as refusal:
+            return
+        except (CannotExport, ModuleNotFoundError) as refusal:
             reason = str(refusal)
-    return reason
+    print(f"The package has no export. {reason}")  # not on the card: it may quote code and paths

@@ -14,7 +14,6 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from helpers.runtime.model_zip import ModelZip
-from helpers.runtime.policy import Policy
 from helpers.training.hub.recreating import PublicEnv
 from helpers.training.sb3.recipe import normalizes, recipe_of
 
@@ -22,7 +21,8 @@ STATS, JSON_STATS = "vec_normalize.pkl", "normalizer.json"
 _FILES = {
     STATS: "Its `VecNormalize`, frozen and with raw rewards. Also pickle",
     JSON_STATS: "The same statistics as JSON",
-    "policy.npz": "Raw observation in, action out, for `Policy` of the vecenv-book package. No pickle",
+    "policy.npz": "Raw observation in, action out, with NumPy alone and no pickle. Load it with "
+    "vecenv-book's `Policy.load`, and call `policy.reset()` at the start of each episode",
     "policy.onnx": "Raw observation in, action out, for ONNX Runtime. No pickle",
     "config.yml": "With `args.yml` and `env_kwargs.yml`, how RL Zoo's `enjoy` builds the env",
 }
@@ -41,12 +41,11 @@ class Facts:
     venv: VecEnv
     seed: int
     returns: list[float]
-    why_no_export: str
 
     @property
     def uses_her(self) -> bool:
         """Whether the model has HER's buffer, which cannot be loaded without an env."""
-        return isinstance(vars(self.model).get("replay_buffer"), HerReplayBuffer)
+        return issubclass(vars(self.model).get("replay_buffer_class") or object, HerReplayBuffer)
 
 
 def write_card(facts: Facts, folder: Path) -> None:
@@ -85,10 +84,9 @@ def write_card(facts: Facts, folder: Path) -> None:
         " ".join(_what_to_supply(facts)),
         f"```python\n{_snippet(facts, name, library)}\n```",
         f"## Files\n\n| File | Holds |\n|---|---|{rows}",
-        _about_export(facts, folder),
         f"Saved with {', '.join(f'{each} {version(each)}' for each in used)}.",
     ]
-    (folder / "README.md").write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
+    (folder / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 
 def _what_to_supply(facts: Facts) -> Iterable[str]:
@@ -96,6 +94,8 @@ def _what_to_supply(facts: Facts) -> Iterable[str]:
     yield "Download this repository, and run this in its folder."
     if not facts.is_rebuilt:
         yield "The env that gave this score cannot be rebuilt from these files."
+    else:
+        yield "If the env is not one of Gymnasium's, import the code that registers it."
     if env.withheld:
         yield f"These of its arguments are not published: {_text(', '.join(env.withheld))}."
     if env.wrappers or not facts.is_rebuilt:
@@ -108,17 +108,6 @@ def _what_to_supply(facts: Facts) -> Iterable[str]:
         yield f"The model needs code from outside SB3: {_text(', '.join(code.values()))}."
     if left_out:
         yield f"To train on, set {_text(', '.join(left_out))}: SB3's defaults stand in for the author's."
-
-
-def _about_export(facts: Facts, folder: Path) -> str:
-    if not (folder / "policy.npz").exists():
-        return facts.why_no_export and f"There is no export. {_text(facts.why_no_export)}"
-    policy = Policy.load(folder / "policy.npz")
-    call = "policy(obs, action_masks=mask)" if policy.masked else "policy(obs)"
-    text = f'With NumPy alone: `policy = Policy.load("policy.npz")`, then `action = {call}`.'
-    if policy.recurrent or policy.n_stack > 1:
-        text += " Call `policy.reset()` at the start of each episode."
-    return text
 
 
 def _snippet(facts: Facts, name: str, library: str) -> str:

@@ -11,7 +11,7 @@ from stable_baselines3.common.save_util import data_to_json
 
 from helpers.runtime.model_zip import ModelZip
 from helpers.runtime.staleness import RECORD
-from helpers.training.sb3.settings import FOR_PLAYING, for_training
+from helpers.training.sb3.settings import FOR_PLAYING, for_training, unread
 
 _PRIVATE = ("tensorboard_log", "start_time", "_last_", "ep_")  # paths, and data from training
 # Beside a pickle SB3 lists the object's attributes as text. These are what readers need of that.
@@ -34,10 +34,14 @@ def write_public_model(agent: BaseAlgorithm, path: Path, include: set[str]) -> M
     about, data = ModelZip.read(path, saved.getvalue()), {}
     defaults = vars(cls(agent.policy_class, None, _init_setup_model=False))  # type: ignore[call-arg]
     # A class of the user's is replaced by SB3's, and so are its arguments.
-    replaced = {*about.code, *(name.replace("_class", "_kwargs") for name in about.code)}
+    code, include = {*about.code, *unread(agent)}, include - unread(agent)
+    replaced = code | {name.replace("_class", "_kwargs") for name in code}
     left_out = set(about.record.get("left_out", ()))
+    needed = {*FOR_PLAYING, "n_envs", RECORD}
+    if about.record["normalized"]:  # otherwise an attribute of this name is the user's own
+        needed.add("statistics")
     for name, entry in about.data.items():
-        is_needed = name in (*FOR_PLAYING, "n_envs", "statistics", RECORD)
+        is_needed = name in needed
         if is_needed and name not in include and b"cloudpickle" in about.pickled(name):
             raise ValueError(
                 f"The model's {name} holds code, which would be published with its file's path and "

@@ -34,7 +34,8 @@ class PublicEnv:
 
     def make(self) -> gym.Env[Any, Any]:
         """The env, as RL Zoo would make it from these facts."""
-        if self.withheld or self.id.rpartition(":")[2] not in gym.registry:
+        is_from_a_script = any(path.startswith("__main__.") for path, _ in self.wrappers)
+        if self.withheld or is_from_a_script or self.id.rpartition(":")[2] not in gym.registry:
             raise ValueError(f"{self.id} cannot be made from what is published.")
         env: gym.Env[Any, Any] = Monitor(gym.make(self.id, **self.kwargs))
         for path, kwargs in self.wrappers:

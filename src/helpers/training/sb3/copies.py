@@ -1,18 +1,22 @@
-"""A throwaway copy of a model and its env, to train on without touching the original."""
+"""Copies of a stack of wrappers or of a model, to work on without touching the original."""
 
 import io
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 from helpers.training.sb3.private import force_reset
+from helpers.training.sb3.settings import unread
 from helpers.training.sb3.stack import layers
+
+Layer = TypeVar("Layer", bound=VecEnv)
 
 
 @contextmanager
@@ -28,31 +32,45 @@ def preserved_random_state() -> Iterator[None]:
         np.random.set_state(numpy)
 
 
+def copy_with(layer: Layer, fields: Mapping[str, Any]) -> Layer:
+    """A shallow copy of a wrapper, with other fields. `copy.copy` would drop a VecNormalize's env."""
+    copy = object.__new__(type(layer))
+    vars(copy).update({**vars(layer), **fields})
+    return copy
+
+
+def with_inner(outer: list[VecEnv], inner: VecEnv) -> VecEnv:
+    """Copies of the wrappers `outer`, outermost first, around `inner`."""
+    for layer in reversed(outer):
+        inner = copy_with(layer, {"venv": inner})
+    return inner
+
+
+def without_normalizers(venv: VecEnv) -> VecEnv:
+    """The same envs under the same wrappers, but for `VecNormalize`."""
+    *wrappers, base = layers(venv)
+    return with_inner([each for each in wrappers if not isinstance(each, VecNormalize)], base)
+
+
 def copy_stack(venv: VecEnv) -> VecEnv:
     """Copy each wrapper, and the envs too where they live in this process and can be copied.
 
     Other envs are shared with `venv`. Do not close the copy.
     """
-    if isinstance(venv, VecEnvWrapper):
-        twin = object.__new__(type(venv))
-        for name, value in vars(venv).items():
-            if name == "venv":
-                value = copy_stack(value)
-            elif name == "results_writer":  # VecMonitor's log file
-                value = None
-            elif name != "class_attributes":
-                try:
-                    value = deepcopy(value)
-                except Exception:  # an open handle: share it
-                    pass
-            vars(twin)[name] = value
-        return twin
-    if isinstance(venv, DummyVecEnv):
-        try:
-            return deepcopy(venv)
-        except Exception:  # an env that holds a file, a socket or a simulator
-            pass
-    return venv
+    *wrappers, base = layers(venv)
+    twin = _copy_or_share(base) if isinstance(base, DummyVecEnv) else base
+    for layer in reversed(wrappers):
+        names = vars(layer).keys() - {"venv", "class_attributes"}
+        fields = {name: _copy_or_share(vars(layer)[name]) for name in names}
+        twin = copy_with(layer, fields | {"venv": twin, "results_writer": None})  # VecMonitor's log
+    return twin
+
+
+def _copy_or_share(value: Any) -> Any:
+    try:
+        return deepcopy(value)
+    except Exception:  # it holds a file, a socket or a simulator
+        return value
 
 
 @contextmanager
@@ -62,7 +80,7 @@ def scratch_copy(model: BaseAlgorithm) -> Iterator[BaseAlgorithm]:
     with preserved_random_state():
         venv = copy_stack(model.env)
         saved = io.BytesIO()
-        model.save(saved)
+        model.save(saved, exclude=unread(model))
         saved.seek(0)
         silent = {"verbose": 0, "tensorboard_log": None, "seed": None}
         try:

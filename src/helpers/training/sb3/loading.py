@@ -56,7 +56,8 @@ def restore_model(
         elif saved is not None:
             given.setdefault(name, to_gymnasium(saved))
     values, left_out = read_settings(files, cls, given, training, trust)
-    cannot_train = not for_training(cls).isdisjoint(left_out)
+    unknown = {*left_out, *about.record.get("left_out", ())} - set(given)
+    cannot_train = not for_training(cls).isdisjoint(unknown)
     no_buffer = "buffer_size" in values and (venv is None or cannot_train)  # HER's needs an env
     # With its seed, SB3 would reseed the caller's env.
     for_now = {"seed": None} | (_NO_REPLAY_BUFFER if no_buffer else {})

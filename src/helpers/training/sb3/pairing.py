@@ -6,21 +6,12 @@ from typing import Any
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
-from helpers.inspection.agent_files import AgentFiles
 from helpers.inspection.decision import decide
 from helpers.runtime.normalizer import Normalizer
 from helpers.runtime.statistics import Statistics
 from helpers.training.sb3.inside import inner_statistics, inner_wrapper
 from helpers.training.sb3.private import trained_on_its_env
 from helpers.training.sb3.stack import normalizers
-
-
-def choose_statistics(
-    model: BaseAlgorithm | None, stats: Any, venv: VecEnv | None, files: AgentFiles | None = None
-) -> Normalizer | None:
-    """`choose`, for a caller that cannot reproduce a subclass's own formula."""
-    chosen = choose(files or model, stats, venv)
-    return Normalizer.of(chosen) if chosen else None
 
 
 def choose(model: Any, stats: Any, venv: VecEnv | None) -> Statistics | None:

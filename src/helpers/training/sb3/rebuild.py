@@ -2,20 +2,19 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, VecNormalize, VecTransposeImage
 
 from helpers.runtime.moments import under
 from helpers.runtime.normalizer import Normalizer
 from helpers.runtime.spaces import describe_space
+from helpers.training.sb3.copies import copy_with, with_inner
 from helpers.training.sb3.inside import inner_wrapper, put_inside
 from helpers.training.sb3.recipe import Recipe, normalizes, step_of
 from helpers.training.sb3.spaces import AS_IN_TRAINING
-from helpers.training.sb3.stack import layers, normalizers
+from helpers.training.sb3.stack import layers
 from helpers.training.sb3.unpickling import subclasses
-
-Layer = TypeVar("Layer", bound=VecEnv)
 
 
 def rebuild(
@@ -79,28 +78,6 @@ def subclass_like(name: str, fields: Mapping[str, Any]) -> VecNormalize:
     like: VecNormalize = object.__new__(found[-1])
     vars(like).update(fields)
     return like
-
-
-def copy_with(layer: Layer, fields: Mapping[str, Any]) -> Layer:
-    """A shallow copy of a wrapper, with other fields. `copy.copy` would drop a VecNormalize's env."""
-    copy = object.__new__(type(layer))
-    vars(copy).update({**vars(layer), **fields})
-    return copy
-
-
-def with_inner(outer: list[VecEnv], inner: VecEnv) -> VecEnv:
-    """Copies of the wrappers `outer`, outermost first, around `inner`."""
-    for layer in reversed(outer):
-        inner = copy_with(layer, {"venv": inner})
-    return inner
-
-
-def without_normalizers(venv: VecEnv) -> VecEnv:
-    """The same envs under the same wrappers, but for `VecNormalize`."""
-    if not normalizers(venv):
-        return venv
-    stack = layers(venv)
-    return with_inner([each for each in stack[:-1] if each not in normalizers(venv)], stack[-1])
 
 
 def _insert(

@@ -31,9 +31,14 @@ class LeftOut(dict[str, Any]):
 
     def __call__(self, *_: Any) -> float:
         raise ValueError(
-            "This model was loaded for playing, without the settings that its file holds as code. "
+            "This model was loaded for playing, without the settings that were code. "
             "To train it, call load_agent with training=True."
         )
+
+
+def unread(model: Any) -> set[str]:
+    """The model's attributes that still hold a file's code, which loading a copy would run."""
+    return {name for name, value in vars(model).items() if isinstance(value, LeftOut)}
 
 
 def read_settings(
@@ -70,7 +75,7 @@ def _read(files: AgentFiles, name: str, given: dict[str, Any], training: bool, t
     if name in SCHEDULES and argument in given:
         return FloatSchedule(given[argument])
     if training and name in about.record.get("left_out", ()):
-        raise ValueError("it was a function, and the package has only its first value")
+        raise ValueError("it was code, and the package has SB3's default in its place")
     if not (pickled := about.pickled(name)):
         return about.data[name]
     try:

@@ -1,6 +1,5 @@
 """Make the `VecNormalize` that SB3 pickles, with no env at hand."""
 
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -9,11 +8,6 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from helpers.runtime.normalizer import Normalizer
 from helpers.training.sb3.spaces import SPACES, to_gymnasium
-
-
-def write_sb3_file(norm: Normalizer, path: Path) -> None:
-    """Write `norm` as the pickle that `VecNormalize.load` reads."""
-    as_wrapper(norm).save(str(path))
 
 
 def as_wrapper(norm: Normalizer) -> VecNormalize:
