@@ -470,7 +470,6 @@ def test_what_needs_no_action_is_a_note():
     assert {each.code for each in report.findings} == {
         "eval-class",
         "recurrent-state",
-        "seeds-shared",
     }
 
 

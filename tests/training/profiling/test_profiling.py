@@ -1,6 +1,7 @@
 import pickle
 import re
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -64,6 +65,14 @@ def test_envs_in_workers_are_usable_afterwards():
     assert np.array_equal(venv.obs_rms.mean, mean)
     assert model.learn(16, reset_num_timesteps=False).num_timesteps == 48
     venv.close()
+
+
+def test_dqn_is_timed_with_its_network_and_not_with_its_first_random_actions():
+    model = small(DQN, make_vec_env("CartPole-v1"), steps=0)
+    with mock.patch.object(type(model.policy), "_predict", autospec=True) as network:
+        network.return_value = torch.zeros(1, dtype=torch.int64)
+        steps = profile_training(model, seconds=0.3).steps
+    assert network.call_count > steps / 2
 
 
 def test_amdahl_projection_and_display():

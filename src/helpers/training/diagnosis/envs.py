@@ -13,28 +13,18 @@ from helpers.runtime.findings import Finding, Result, fix
 from helpers.training.diagnosis import fixes
 from helpers.training.diagnosis.case import Case, Role
 from helpers.training.sb3.private import pending_seeds
-from helpers.training.sb3.stack import env_wrappers, is_wrapped, layers, local_envs, share_envs
+from helpers.training.sb3.stack import env_wrappers, is_wrapped, layers, local_envs
 
 
 def check(case: Case) -> Iterator[Result]:
     """Examine the envs of each VecEnv."""
-    used: set[int] = set()
     for role in case.roles:
         if not (names := env_wrappers(role.venv)):
             yield f"The envs inside {role.name}: its {type(role.base).__name__} cannot be asked."
             continue
         yield from _order(case, role, names)
         yield from _stray_attributes(role, names)
-        seeds = _seeds(role)
-        yield from _same_seeds(role, seeds)
-        if role is case.train:
-            used = set(seeds)
-        elif case.train and used & set(seeds) and not share_envs(role.venv, case.train.venv):
-            message = f"Training and {role.name} share the seeds {sorted(used & set(seeds))}."
-            apart = fix(
-                "Env i gets seed + i, so leave a wide gap.", _reseed(role, max(used) + 10_000)
-            )
-            yield Finding("seeds-shared", "note", message, apart)
+        yield from _same_seeds(role, _seeds(role))
 
 
 def dead_workers(case: Case) -> Iterator[Finding]:
@@ -164,7 +154,9 @@ def _same_seeds(role: Role, seeds: list[int]) -> Iterator[Finding]:
             "Functions made in a loop do this, since they all read its last value."
         )
         advice = "Let the VecEnv hand out the seeds, and do not seed inside the env."
-        yield Finding("seeds-shared", "warning", message, fix(advice, _reseed(role, seeds[0])))
+        yield Finding(
+            "seeds-shared", "warning", message, fix(advice, f"{role.code}.seed({seeds[0]})")
+        )
     states = [state for state in _ask(role, _own_generators) if state]
     if len(set(states)) < len(states):
         message = f"Some envs in {role.name} hold generators of their own, in the same state."
@@ -177,7 +169,3 @@ def _own_generators(env: Any) -> str:
     states = [each.bit_generator.state for each in held if isinstance(each, np.random.Generator)]
     states += [each.get_state() for each in held if isinstance(each, np.random.RandomState)]
     return repr(states) if states else ""
-
-
-def _reseed(role: Role, seed: int) -> str:
-    return f"{role.code}.reset(seed={seed})" if role.is_plain else f"{role.code}.seed({seed})"

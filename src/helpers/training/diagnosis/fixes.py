@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from stable_baselines3.common.vec_env import VecCheckNan, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import VecCheckNan, VecNormalize
 
 from helpers.training.diagnosis.case import TRAINING, Role
+from helpers.training.sb3.recipe import step_of
 from helpers.training.sb3.stack import layers
 
 NORMALIZE, MONITOR = "norm.set_venv(env)\nenv = norm", "env = VecMonitor(env)"
@@ -22,11 +23,8 @@ def _code_of(layer: Any) -> str:
     name = type(layer).__name__
     if isinstance(layer, VecNormalize):
         return NORMALIZE
-    if isinstance(layer, VecFrameStack):
-        stack = layer.stacked_obs
-        parts = getattr(stack, "sub_stacked_observations", {None: stack})
-        orders = {key: "first" if part.channels_first else "last" for key, part in parts.items()}
-        return f"env = VecFrameStack(env, {stack.n_stack}, {orders.get(None, orders)!r})"
+    if "n_stack" in (step := step_of(layer)):
+        return f"env = VecFrameStack(env, {step['n_stack']}, {step['channels_order']!r})"
     if isinstance(layer, VecCheckNan):
         return f"env = VecCheckNan(env, raise_exception={layer.raise_exception})"
     if name == "VecTransposeImage":

@@ -135,8 +135,6 @@ def _history(case: Case, role: Role, stats: Statistics) -> Iterator[Finding]:
         yield Finding("stats-new", "warning", message, fix(advice, *lines))
     if not stats.training and (stats.norm_obs or stats.norm_reward):
         by_mistake = case.will_train and trace.steps > 0
-        if trained_here and abs(seen - trace.steps) > 2 * trace.n_envs:  # it trained while frozen
-            by_mistake = trace.get("_num_timesteps_at_start") or trace.on_policy > trace.single_run
         on_purpose = not stats.gathered or (trace.inside and not trace.inside.training)
         yield Finding(
             "stats-frozen",

@@ -2,13 +2,12 @@
 
 import math
 import textwrap
-from contextlib import suppress
 from dataclasses import dataclass
 from time import perf_counter
 
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from helpers.training.profiling.remedies import remedies_for
@@ -78,33 +77,6 @@ class Profile:
         return "\n".join(lines)
 
 
-class _WholeRounds(BaseCallback):
-    """Time whole rounds of rollout and update until `seconds` have passed, then stop."""
-
-    def __init__(self, watch: Stopwatch, seconds: float, warmup_steps: int) -> None:
-        super().__init__()
-        self.watch, self.seconds, self.warmup_steps = watch, seconds, warmup_steps
-        self.began, self.first_step, self.warm = perf_counter(), 0, False
-
-    def _on_rollout_start(self) -> None:
-        steps = self.model.num_timesteps
-        if steps <= self.warmup_steps:
-            self.watch.restart()
-            self.first_step = steps
-        elif perf_counter() - self.began >= self.seconds:
-            raise _Enough
-        elif not self.warm:  # the first update is slow while torch sets itself up
-            self.watch.restart()
-            self.first_step, self.warm = steps, True
-
-    def _on_step(self) -> bool:
-        return True
-
-
-class _Enough(Exception):
-    """Leaves `learn` between two rounds; returning False would leave it one step into the next."""
-
-
 def profile_training(model: BaseAlgorithm, *, seconds: float = 10.0) -> Profile:
     """Train a copy of `model` for a moment, and report where the wall time went and what to try.
 
@@ -125,19 +97,27 @@ def profile_training(model: BaseAlgorithm, *, seconds: float = 10.0) -> Profile:
     if not 0 < seconds < math.inf:
         raise ValueError(f"seconds must be a positive number, not {seconds}.")
 
-    watch = Stopwatch()
-    warmup = to_come = 0
+    deadline, to_come = perf_counter() + seconds, 0
     with scratch_copy(model) as twin:
+        twin.set_logger(Logger(None, []))
         if isinstance(twin, OffPolicyAlgorithm):
             to_come = max(0, twin.learning_starts - model.num_timesteps)
             if not isinstance(twin.replay_buffer, HerReplayBuffer):  # HER needs a whole episode
                 twin.learning_starts = min(twin.learning_starts, 100)
-            warmup = twin.learning_starts
-        rounds = _WholeRounds(watch, seconds, warmup)
-        with suppress(_Enough), watch.watching(twin):
-            twin.learn(10**12, callback=rounds)
-        steps = twin.num_timesteps - rounds.first_step
+        twin.learn(getattr(twin, "learning_starts", 0))
+        steps, spent = _time_rounds(twin, until=0)  # slow, while torch sets itself up
+        if perf_counter() < deadline:
+            steps, spent = _time_rounds(twin, until=deadline)
     title = f"{type(model).__name__} on {model.n_envs} × {describe(model.env)}"
-    spent = watch.seconds()
     remedies = remedies_for(model, max(spent, key=spent.__getitem__))
     return Profile(title, steps, spent, to_come, remedies)
+
+
+def _time_rounds(model: BaseAlgorithm, until: float) -> tuple[int, dict[str, float]]:
+    """Train for whole rounds of rollout and update, one at least. Return the steps and seconds."""
+    watch, first, steps = Stopwatch(), model.num_timesteps, 0
+    with watch.watching(model):
+        while not steps or perf_counter() < until:
+            model.learn(1 + steps // 20, reset_num_timesteps=False)
+            steps = model.num_timesteps - first
+    return steps, watch.seconds()

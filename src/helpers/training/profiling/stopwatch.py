@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from statistics import median
 from time import perf_counter
 from typing import Any
+from unittest import mock
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
@@ -18,13 +19,9 @@ class Stopwatch:
     """Seconds by part of training, added up over every `watching` block."""
 
     def __init__(self) -> None:
-        self.restart()
-
-    def restart(self) -> None:
-        """Forget what was measured so far."""
         self._spent = dict.fromkeys(("wall", "env", "resets", "inference", "updates"), 0.0)
         self._waits: dict[bool, list[float]] = {False: [], True: []}  # by "an episode ended"
-        self._since = perf_counter()
+        self._running: str | None = None
 
     @contextmanager
     def watching(self, model: BaseAlgorithm) -> Iterator[None]:
@@ -34,11 +31,7 @@ class Stopwatch:
         with ExitStack() as undo:
 
             def patch(owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
-                if name in vars(owner):
-                    undo.callback(setattr, owner, name, vars(owner)[name])
-                else:
-                    undo.callback(delattr, owner, name)
-                setattr(owner, name, wrap(getattr(owner, name)))
+                undo.enter_context(mock.patch.object(owner, name, wrap(getattr(owner, name))))
 
             patch(model, "train", self._timer("updates"))
             patch(model, "predict", self._timer("inference"))  # off-policy algorithms
@@ -53,12 +46,11 @@ class Stopwatch:
                     patch(env, "reset", self._timer("resets", inside="env"))
             else:
                 patch(base, "step_wait", self._note_waits)
-            self._running: str | None = None
-            self._since = perf_counter()
+            began = perf_counter()
             try:
                 yield
             finally:
-                self._spent["wall"] += perf_counter() - self._since
+                self._spent["wall"] += perf_counter() - began
 
     def seconds(self) -> dict[str, float]:
         """Seconds for each of `PARTS`. They add up to the wall time."""
