@@ -11,7 +11,7 @@ from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-from helpers import GroupedVecEnv, profile_training
+from helpers import GroupedVecEnv, load_agent, profile_training, save_agent
 from helpers.training.profiling import Profile, stopwatch
 from helpers.training.profiling.remedies import remedies_for
 from tests.agents import bare, small
@@ -73,6 +73,13 @@ def test_dqn_is_timed_with_its_network_and_not_with_its_first_random_actions():
         network.return_value = torch.zeros(1, dtype=torch.int64)
         steps = profile_training(model, seconds=0.3).steps
     assert network.call_count > steps / 2
+
+
+def test_a_model_whose_envs_were_stepped_for_real_can_still_be_saved(tmp_path):
+    model = small(SAC, venv := GroupedVecEnv([RandomEnv] * 2, 1, START), 26)
+    profile_training(model, seconds=0.01)
+    assert load_agent(save_agent(model, tmp_path), bare())[0].num_timesteps == 26
+    venv.close()
 
 
 def test_amdahl_projection_and_display():

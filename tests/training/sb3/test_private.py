@@ -16,14 +16,16 @@ def test_what_training_leaves_in_a_model(tmp_path):
     assert not private.trained_on_its_env(PPO.load(tmp_path / "model", venv, force_reset=False))
 
 
-def test_force_reset_makes_learn_reset_and_restarting_counts_nothing():
+def test_envs_that_were_borrowed_start_anew_and_nothing_is_counted():
     model = small(PPO, venv := VecNormalize(bare()), 16, n_epochs=1)
-    before = venv.obs_rms.count
-    private.restart_episodes(model)
-    assert venv.training and np.array_equal(model._last_obs, venv.normalize_obs(venv.old_obs))
-    private.force_reset(model)
-    model.learn(16, reset_num_timesteps=False)
-    assert round(venv.obs_rms.count - before) == 16 + 2
+    before = venv.obs_rms.count, model._last_obs
+    with private.borrowing(model, bare()):
+        pass
+    assert model._last_obs is before[1]
+    with private.borrowing(model, venv.venv):
+        venv.venv.reset()
+    assert venv.training and venv.obs_rms.count == before[0] and model._last_obs is not before[1]
+    assert np.array_equal(model._last_obs, venv.normalize_obs(venv.old_obs))
 
 
 def test_pending_seeds_and_the_image_transpose():

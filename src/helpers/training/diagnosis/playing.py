@@ -20,8 +20,8 @@ from helpers.training.diagnosis.statistics import load
 from helpers.training.diagnosis.watching import SOUND, Watcher
 from helpers.training.sb3.copies import copy_stack, preserved_random_state, with_inner
 from helpers.training.sb3.playing import Player, evaluating, takes_masks
-from helpers.training.sb3.private import force_reset
-from helpers.training.sb3.stack import layers, normalizers, share_envs
+from helpers.training.sb3.private import borrowing
+from helpers.training.sb3.stack import layers, normalizers
 
 LARGE = 1000  # stock tasks' features usually stay below 100; CartPole in millimetres does not learn
 
@@ -43,6 +43,7 @@ def check(case: Case, steps: int) -> Iterator[Result]:
     try:
         watcher = Watcher(base)
         with preserved_random_state(), evaluating(case.model), ExitStack() as undo:
+            undo.enter_context(borrowing(case.model, venv))
             if isinstance(base, DummyVecEnv):  # see an env's observations before they are cast
                 undo.callback(base.envs.__setitem__, 0, first := base.envs[0])
                 base.envs[0] = TransformObservation(first, lambda obs: watcher.note(obs), None)
@@ -50,9 +51,6 @@ def check(case: Case, steps: int) -> Iterator[Result]:
     except Exception as error:  # the other findings may say why, so they must not be lost
         yield f"How the agent plays on {role.name}: it raised {type(error).__name__}: {error}"
         return
-    finally:
-        if train and share_envs(venv, train.venv):
-            force_reset(case.model)  # its envs have moved on from its last observation
     yield from watcher.results(role)
     if train and role is not train and type(train.base) not in SOUND:
         yield "How the model's own VecEnv class ends episodes: pass steps, and no eval_env."

@@ -29,8 +29,8 @@ from helpers.training.hub.zoo import write_zoo_files
 from helpers.training.sb3.copies import copy_with, preserved_random_state, without_normalizers
 from helpers.training.sb3.inside import inner_wrapper
 from helpers.training.sb3.playing import play
-from helpers.training.sb3.private import restart_episodes
-from helpers.training.sb3.stack import as_vec_env, share_envs
+from helpers.training.sb3.private import borrowing
+from helpers.training.sb3.stack import as_vec_env
 
 
 def package_agent(
@@ -94,11 +94,8 @@ def package_agent(
         load = partial(load_agent, draft / name, algorithm=algorithm, trust=True)  # it is ours
         loaded, stack = load(without_normalizers(venv))
         _write_deployables(loaded, stack, draft)
-        try:
+        with borrowing(model, venv):
             returns = play(loaded, stack, n_eval_episodes, int(seed), warn=False)[0]
-        finally:
-            if model.env is not None and share_envs(venv, model.env):
-                restart_episodes(model)
         # The published arguments describe the env only if they give the same episodes again.
         is_rebuilt = False
         with suppress(Exception), closing(DummyVecEnv([env.make] * venv.num_envs)) as again:

@@ -82,7 +82,7 @@ def profile_training(model: BaseAlgorithm, *, seconds: float = 10.0) -> Profile:
 
     The weights, optimizer, replay buffer, statistics and random generators stay as they were.
     So do the envs of a `DummyVecEnv`, if they can be copied. Other envs are stepped for real,
-    and the model resets them when it next learns.
+    and then start new episodes.
 
     :param model: any SB3 or sb3-contrib model that has an env and learns by gradient updates.
     :param seconds: how long to measure. Only whole rounds of rollout and update count, so one

@@ -12,7 +12,7 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
-from helpers.training.sb3.private import force_reset
+from helpers.training.sb3.private import borrowing
 from helpers.training.sb3.settings import unread
 from helpers.training.sb3.stack import layers
 
@@ -77,14 +77,8 @@ def _copy_or_share(value: Any) -> Any:
 def scratch_copy(model: BaseAlgorithm) -> Iterator[BaseAlgorithm]:
     """A silent copy of `model` on a copy of its env."""
     assert model.env is not None
-    with preserved_random_state():
-        venv = copy_stack(model.env)
-        saved = io.BytesIO()
-        model.save(saved, exclude=unread(model))
-        saved.seek(0)
-        silent = {"verbose": 0, "tensorboard_log": None, "seed": None}
-        try:
-            yield type(model).load(saved, venv, model.device, custom_objects=silent)
-        finally:
-            if layers(venv)[-1] is layers(model.env)[-1]:
-                force_reset(model)  # the envs have moved on from its last observation
+    venv, saved = copy_stack(model.env), io.BytesIO()
+    model.save(saved, exclude=unread(model))
+    silent = {"verbose": 0, "tensorboard_log": None, "seed": None}
+    with preserved_random_state(), borrowing(model, venv):
+        yield type(model).load(saved, venv, model.device, custom_objects=silent)

@@ -1,26 +1,34 @@
 """Every use of SB3's private fields. `tests/training/sb3/test_private.py` pins each one."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
-
-def force_reset(model: BaseAlgorithm) -> None:
-    """Make the next `learn` reset the env, as `set_env` does."""
-    model._last_obs = None
+from helpers.training.sb3.stack import share_envs
 
 
-def restart_episodes(model: BaseAlgorithm) -> None:
-    """Reset a model's env after it was stepped for something else, leaving its statistics alone."""
-    if model.env is None or model._last_obs is None:
-        return
+@contextmanager
+def borrowing(model: BaseAlgorithm, venv: VecEnv) -> Iterator[None]:
+    """Let the block step `venv`. If the model trains on those envs, it then starts new episodes."""
+    try:
+        yield
+    finally:
+        if model.env is not None and model._last_obs is not None and share_envs(venv, model.env):
+            _restart_episodes(model, model.env)
+
+
+def _restart_episodes(model: BaseAlgorithm, env: VecEnv) -> None:
+    """Reset the model's env, without counting the new observations in its statistics."""
     if wrapper := model.get_vec_normalize_env():
         was_training, wrapper.training = wrapper.training, False
-    vars(model).update(
-        _last_obs=model.env.reset(), _last_episode_starts=np.ones(model.n_envs, bool)
-    )
-    if wrapper:
-        wrapper.training, model._last_original_obs = was_training, wrapper.get_original_obs()
+    try:
+        vars(model).update(_last_obs=env.reset(), _last_episode_starts=np.ones(env.num_envs, bool))
+    finally:
+        if wrapper:
+            wrapper.training, model._last_original_obs = was_training, wrapper.get_original_obs()
 
 
 def as_model_sees(venv: VecEnv) -> VecEnv:
