@@ -154,6 +154,14 @@ def test_resume_from_a_frozen_save_with_the_replay_buffer(tmp_path):
         assert venv.obs_rms.count > model.env.obs_rms.count and resumed.num_timesteps == 40
 
 
+def test_a_replay_buffer_that_may_be_the_models_is_not_passed_over(tmp_path):
+    save_agent(model := small(SAC, bare(), 8), tmp_path)
+    model.save_replay_buffer(tmp_path / "sac_replay_buffer")
+    with pytest.raises(ValueError, match=r"sac_replay_buffer.pkl.*without="):
+        load_agent(tmp_path, bare(), training=True)
+    load_agent(tmp_path, bare(), training=True, without=["replay_buffer"])
+
+
 @pytest.fixture
 def saved(tmp_path):
     return save_agent(small(PPO, VecNormalize(bare()), n_epochs=1), tmp_path / "agent")

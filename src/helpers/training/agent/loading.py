@@ -93,8 +93,8 @@ def load_agent(
     branch(model)
     if training:
         vars(model)[RECORD].pop("left_out", None)  # the caller has given each of them
-        if isinstance(model, OffPolicyAlgorithm):
-            _load_replay_buffer(model, files, venv, trust, without)
+        if isinstance(model, OffPolicyAlgorithm) and "replay_buffer" not in without:
+            _load_replay_buffer(model, files, venv, trust)
     return model, venv
 
 
@@ -121,18 +121,19 @@ def _replay_file(files: AgentFiles) -> Path | None:
     """A checkpoint's or RL Zoo's, or the usual name beside `model.zip` or the folder's only model."""
     usual, models = files.path.with_name(REPLAY), files.nearby.listing(files.path.parent).models
     is_its = usual.is_file() and (files.path.name == MODEL or len(models) == 1)
-    return files.replay_file or (usual if is_its else None)
+    path = files.replay_file or (usual if is_its else None)
+    if path is None and (other := min(files.path.parent.glob("*replay_buffer*.pkl"), default=None)):
+        raise ValueError(
+            f"Cannot tell whether {other} is the buffer of {files.path}. Pass "
+            'without=["replay_buffer"], and then call model.load_replay_buffer if it has one.'
+        )
+    return path
 
 
 def _load_replay_buffer(
-    model: OffPolicyAlgorithm,
-    files: AgentFiles,
-    venv: VecEnv,
-    trust: bool,
-    without: Collection[str],
+    model: OffPolicyAlgorithm, files: AgentFiles, venv: VecEnv, trust: bool
 ) -> None:
-    path = None if "replay_buffer" in without else _replay_file(files)
-    if path is None:
+    if (path := _replay_file(files)) is None:
         return
     try:
         inside = next((step["inside"] for step in files.wrappers if "inside" in step), None)

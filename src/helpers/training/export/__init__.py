@@ -41,7 +41,8 @@ def export_policy(
     takes action masks.
 
     The export is run and compared with `model.predict` first. Continuous actions must agree within
-    1e-5 of their range, and discrete ones must be equal but for ties. Otherwise nothing is written.
+    1e-5 of their range, or up to 1e-3 where rounding its input moves the model's own action that
+    far. Discrete ones must be equal but for ties. Otherwise nothing is written.
     The model and its env are left as they were.
 
     :param model: an SB3 model, or any path that `load_agent` takes. No code in a file is run.

@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 from helpers.training.sb3.private import borrowing
 from helpers.training.sb3.settings import unread
-from helpers.training.sb3.stack import layers
+from helpers.training.sb3.stack import layers, normalizers
 
 Layer = TypeVar("Layer", bound=VecEnv)
 
@@ -48,6 +48,8 @@ def with_inner(outer: list[VecEnv], inner: VecEnv) -> VecEnv:
 
 def without_normalizers(venv: VecEnv) -> VecEnv:
     """The same envs under the same wrappers, but for `VecNormalize`."""
+    if not normalizers(venv):  # the caller's own wrappers, such as a recorder, see the steps
+        return venv
     *wrappers, base = layers(venv)
     return with_inner([each for each in wrappers if not isinstance(each, VecNormalize)], base)
 
