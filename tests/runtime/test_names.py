@@ -144,7 +144,7 @@ def test_from_arrays():
     "arguments, cause",
     [
         (([0, 0], [1]), "shape"),
-        (([0, np.nan], [1, 1]), "mean must be finite"),
+        (([0, np.nan], [1, 1]), "mean of feature 1 is not finite"),
         (([], []), "mean must be"),
         ((["0"], [1]), "mean must be"),
         (([0, 0], [1, -1], 5, ["a", "b"]), "variance of 'b' is negative"),

@@ -124,6 +124,19 @@ def test_missing_huge_and_odd_paths(tmp_path):
         Normalizer.load(tmp_path / "huge")
 
 
+def test_a_value_may_be_shared_or_hold_itself_but_not_multiply_without_bound():
+    camera = spaces.Box(0, 255, (160, 160, 3), np.uint8)
+    space = spaces.Dict({f"camera{n}": camera for n in range(12)} | {"a": spaces.Box(0, 9, (2,))})
+    venv = VecNormalize(DummyVecEnv([lambda: RandomEnv(space)]), norm_obs_keys=["a"])
+    venv.notes = [np.array([None]), np.datetime64("2020")]
+    venv.notes.append(venv.notes)
+    assert len(Normalizer.from_bytes(pickle.dumps(venv)).shapes) == 13
+    for _ in range(40):
+        venv.ret_rms.mean = [venv.ret_rms.mean] * 2
+    with pytest.raises(ValueError, match="more data than a file of its size"):
+        Normalizer.from_bytes(pickle.dumps(venv))
+
+
 def test_nothing_in_a_pickle_is_run(tmp_path):
     class MakesAFolder:
         def __reduce__(self):

@@ -98,8 +98,11 @@ def _other_shapes(trace: Trace, stats: Statistics) -> str | None:
     shapes = {key: moments.mean.shape for key, moments in stats.moments.items()}
     if space is None or not stats.norm_obs or not shapes:
         return None
-    fit = (_could_become(s, space.shapes.get(None, space.shapes.get(k))) for k, s in shapes.items())
-    if all(fit) if space.parts else any(fit):
+    if space.parts:
+        fits = all(_could_become(shape, space.shapes.get(key)) for key, shape in shapes.items())
+    else:
+        fits = any(_could_become(shape, space.shape) for shape in shapes.values())
+    if fits:
         return None
     return (
         f"The model's observation space is {space}, and {stats.where} have the shape "
@@ -225,9 +228,7 @@ def _by_count(trace: Trace, stats: Statistics) -> Verdict | None:
     if counted < 1:
         return None  # fed to obs_rms.update by hand
     if stats.path and stats.path.stem.endswith(f"_vecnormalize_{steps}_steps"):
-        since = steps - staleness.number(trace.get("_num_timesteps_at_start"))
-        if not stats.training or abs(counted - since) < 0.5:
-            return None  # saved at this step, though frozen, or new since training resumed
+        return None  # CheckpointCallback saved them at this step, whatever they have counted
     if abs(counted - steps) < trace.n_envs + 0.5:
         if one_reset and (stale := staleness.why_stale(trace.get, stats)):
             if not trace.single_run and abs(counted - steps) < 0.5:

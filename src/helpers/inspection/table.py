@@ -26,11 +26,10 @@ def stats_table(norm: Normalizer, max_rows: int = 400) -> str:
         columns = (moments.mean, np.sqrt(moments.var), moments.mean - reach, moments.mean + reach)
         for _, index in zip(range(max_rows), np.ndindex(moments.mean.shape), strict=False):
             numbers = "".join(f"{column[index]:13.5g}" for column in columns)
-            remark = "  nearly constant" if moments.var[index] < 1e-8 else ""
             name = (
                 repr(moments.names[index[0]])[1:-1] if moments.names else ",".join(map(str, index))
             )
-            lines.append(f"{name or '0':>{width}}{numbers}{remark}")
+            lines.append(f"{name or '0':>{width}}{numbers}")
         if moments.mean.size > max_rows:
             lines.append(f"... and {moments.mean.size - max_rows:,} more, which --json lists.")
     if others := [key for key in norm.shapes if key not in norm.moments and key is not None]:

@@ -35,10 +35,10 @@ def _given(mean: Any, var: Any, count: Any, names: Any, where: str) -> Moments:
         names = column_names(mean, where) or column_names(var, where)
     names = None if names is None else tuple(names)
     mean, var = as_array(mean, names, where), as_array(var, names, where)
-    for name, values in (("mean", mean), ("variance", var), ("count", np.asarray(count))):
-        if values.dtype.kind not in "iuf" or not values.size or not np.isfinite(values).all():
-            raise ValueError(f"The {name}{where} must be finite numbers, unlike {values}.")
-    if np.ndim(count):
+    for name, values in (("mean", mean), ("variance", var)):
+        if values.dtype.kind not in "iuf" or not values.size:
+            raise ValueError(f"The {name}{where} must be numbers, unlike {values}.")
+    if np.ndim(count) or np.asarray(count).dtype.kind not in "iuf":
         raise ValueError(f"The count{where} must be one number, unlike {count}.")
     return Moments(mean, var, count, names)
 

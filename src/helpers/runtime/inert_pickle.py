@@ -22,6 +22,8 @@ _LITERALS = frozenset(
     "UNICODE BINUNICODE SHORT_BINUNICODE BINUNICODE8 BINBYTES SHORT_BINBYTES BINBYTES8 BYTEARRAY8".split()
 )
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
+_NODE_BYTES = 32  # what a value that is no array or text is charged
+_SHARED_BYTES = 2**25  # room for honest repeats, such as one image space under many keys
 _NUMBERS_OR_TEXT = re.compile(r"[<>|=](b1|[iu][1248]|f[248]|U[1-9]\d{0,2})")
 
 
@@ -157,20 +159,24 @@ class _Decoder:
     """
 
     def __init__(self, file_size: int) -> None:
-        self._left = 4 * file_size + 2**20
+        self._left = 4 * file_size + _SHARED_BYTES
         self._seen: dict[int, tuple[Any, int]] = {}  # by id, each node's value and its cost
 
     def plain(self, node: Any, depth: int) -> Any:
         if depth > MAX_NESTING:
             raise ValueError(f"it nests deeper than the limit of {MAX_NESTING} levels")
         if not isinstance(node, Record | dict | list | tuple):
-            self._charge(len(node) if isinstance(node, str | bytes | bytearray) else 1)
+            self._charge(len(node) if isinstance(node, str | bytes | bytearray) else _NODE_BYTES)
             return node
         if id(node) in self._seen:
             self._charge(self._seen[id(node)][1])
         else:
-            self._seen[id(node)], before = (None, 1), self._left  # None is what a cycle gets
-            self._seen[id(node)] = self._decoded(node, depth + 1), before - self._left + 1
+            self._seen[id(node)], before = (
+                (None, _NODE_BYTES),
+                self._left,
+            )  # None is what a cycle gets
+            self._charge(_NODE_BYTES)
+            self._seen[id(node)] = self._decoded(node, depth + 1), before - self._left
         return self._seen[id(node)][0]
 
     def _decoded(self, node: Any, depth: int) -> Any:
