@@ -137,3 +137,9 @@ def test_saving_needs_the_file_to_be_synced_but_not_its_folder(tmp_path, monkeyp
     with pytest.raises(OSError):
         Normalizer.from_arrays([4], [1]).save(path)
     assert Normalizer.load(path).mean == [3] and list(tmp_path.iterdir()) == [path]
+
+
+def test_the_limit_on_a_statistics_file_does_not_hold_for_a_models_weights(tmp_path, monkeypatch):
+    with_statistics_inside(PPO, venv := VecNormalize(bare())).save(path := tmp_path / "model.zip")
+    monkeypatch.setattr("helpers.runtime.files.MAX_BYTES", path.stat().st_size - 1)
+    assert_same(Normalizer.load(path).var, venv.obs_rms.var)
