@@ -56,7 +56,7 @@ def test_the_stated_limits_are_the_real_ones():
 def test_workshop_plans_add_up():
     parts = re.split(r"^## ", TEXTS["workshop.md"], flags=re.M)
     totals = [sum(map(int, re.findall(r"^\| (\d+) \|", part, re.M))) for part in parts]
-    assert [total for total in totals if total] == [90, 390]
+    assert [total for total in totals if total] == [120, 360]
 
 
 def test_quiz_answers_are_text():
