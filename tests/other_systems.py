@@ -6,6 +6,7 @@ This shows that our code does not need those things. It is no test of the system
 import builtins
 import multiprocessing
 import os
+import select
 import signal
 from multiprocessing.process import BaseProcess
 
@@ -13,6 +14,7 @@ from tools.paths import ROOT
 
 LINUX_ONLY = [(os, "sched_getaffinity"), (os, "sched_setaffinity"), (os, "posix_fallocate")]
 POSIX_ONLY = [
+    (select, "poll"),
     *((os, name) for name in ("fork", "killpg", "mkfifo", "sched_yield", "O_DIRECTORY")),
     *((signal, name) for name in ("SIGKILL", "SIGSTOP", "SIGALRM", "SIGXFSZ", "alarm")),
 ]

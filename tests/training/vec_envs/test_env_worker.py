@@ -181,6 +181,26 @@ def test_no_worker_outlives_a_parent_that_dies(tmp_path, method):
     assert subprocess.run(command, capture_output=True, timeout=120).returncode == 7
 
 
+STUCK = """
+import os, time
+import gymnasium as gym
+from helpers import GroupedVecEnv
+from helpers.training.vec_envs import env_worker
+
+env_worker.CLOSE_SECONDS = 0.1
+venv = GroupedVecEnv([lambda: gym.make("CartPole-v1")] * 2, 1, "fork")
+main = os.getpid()
+venv.env_map(lambda env: os._exit(7) if os.getpid() == main else time.sleep(600))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(START != "fork", reason="the worker must inherit a shorter wait")
+def test_a_stuck_worker_does_not_outlive_it_either():
+    done = subprocess.run([sys.executable, "-c", STUCK], capture_output=True, timeout=120)
+    assert done.returncode == 7
+
+
 @pytest.mark.slow
 def test_missing_main_guard_is_named(tmp_path):
     script = SCRIPT.replace('__name__ == "__main__"', "True").replace("3, 2", "2, 1")

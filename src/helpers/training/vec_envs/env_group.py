@@ -61,6 +61,10 @@ class EnvGroup:
         pairs = zip(self.envs, actions, strict=True)
         return [blaming(index, self._step, index, action) for index, action in pairs]
 
+    def step_packed(self, shape: Any, dtype: str, data: bytes) -> list[tuple[Info, Info | None]]:
+        """Step with the array of actions that has these bytes."""
+        return self.step(np.ndarray(shape, dtype, bytearray(data)))
+
     def reset(self, seeds: Sequence[int | None], options: Sequence[Info]) -> dict[int, Info]:
         """Reset each env with its own seed and options, and return the infos."""
         return {i: blaming(i, self._reset, i, seeds[i], options[i]) for i in self.envs}

@@ -2,9 +2,13 @@
 
 import copyreg
 import io
+import multiprocessing
 import os
 import pickle
+import select
 import signal
+import threading
+import time
 import traceback
 import warnings
 import weakref
@@ -17,6 +21,9 @@ import numpy as np
 
 from helpers.training.vec_envs.env_group import EnvGroup
 
+SPIN_SECONDS = 0.002  # longer than a small policy's forward pass, shorter than a gradient update
+LOST_CORE_SECONDS = 0.001  # a turn of the spin that takes this long gave its core to other work
+REST_SECONDS = 0.25  # without spinning, after that: a sleeping process gets a busy core back sooner
 STEP_SECONDS = 3.0  # at close, for a worker to finish its last call; one that does not is stuck
 CLOSE_SECONDS = 60.0  # then for each env's close(), which may have a video to write
 
@@ -32,6 +39,29 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: [end.close() for end in _PIPE_ENDS])
 
 
+class Spinner:
+    """Watches a pipe for a moment, since waking a sleeping process costs more than a cheap step."""
+
+    def __init__(self, pipe: Any) -> None:
+        self.poller = select.poll() if hasattr(select, "poll") else None  # not on Windows
+        self.rests_until = 0.0
+        if self.poller:
+            self.poller.register(pipe, select.POLLIN)
+
+    def sees_message(self) -> bool:
+        """Whether a message arrives within the spin. It spins only while its core is free."""
+        now = time.perf_counter()
+        deadline = now + SPIN_SECONDS
+        while self.poller and self.rests_until <= now < deadline:
+            if self.poller.poll(0):
+                return True
+            os.sched_yield()
+            before, now = now, time.perf_counter()
+            if now - before > LOST_CORE_SECONDS:
+                self.rests_until = now + REST_SECONDS
+        return False
+
+
 class Worker:
     """The main process's handle on one worker, which holds the envs of `rows`."""
 
@@ -45,6 +75,7 @@ class Worker:
         self.process.daemon = True
         with inbox, outbox:
             self.process.start()
+        self.spinner = Spinner(self.inbox)
         self.owes_reply, self.is_torn = True, False  # the first reply says that the envs are made
 
     def send(self, request: bytes) -> None:
@@ -66,8 +97,8 @@ class Worker:
 
     def _read(self) -> Any:
         with suppress(BrokenPipeError):  # how Windows says that the pipe has closed
-            while not self.inbox.poll(0.2):  # a simulator that it started may hold the pipe open
-                self._check()
+            while not (self.spinner.sees_message() or self.inbox.poll(0.2)):
+                self._check()  # a simulator that a dead worker started may hold the pipe open
         return self._transfer(self.inbox.recv_bytes)
 
     def _transfer(self, move: Any, *message: bytes) -> Any:
@@ -109,6 +140,13 @@ def stop(workers: Sequence[Worker], owner: int) -> None:
             warnings.warn(f"{worker.name} was stuck, and was killed. {loss}", stacklevel=2)
 
 
+def step_request(actions: Any) -> bytes:
+    """A request to step. Pickling an array takes as long as a cheap step, so it goes as bytes."""
+    if type(actions) is np.ndarray and actions.dtype.kind in "biuf":
+        return pickle.dumps(("step_packed", [actions.shape, actions.dtype.str, actions.tobytes()]))
+    return dumps(("step", [actions]))
+
+
 def dumps(value: Any) -> bytes:
     """Pickle quickly, or with cloudpickle what needs it, such as a class from a notebook."""
     try:
@@ -124,6 +162,8 @@ def _serve(inbox: Any, outbox: Any, env_fns: Any, arrays: tuple[Any, ...]) -> No
     _PIPE_ENDS.update([inbox, outbox])
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_after_parent, daemon=True).start()
+    spinner = Spinner(inbox)
     with closing(EnvGroup(*arrays)) as group, suppress(EOFError, ConnectionError):
         request = None
         while True:
@@ -137,7 +177,16 @@ def _serve(inbox: Any, outbox: Any, env_fns: Any, arrays: tuple[Any, ...]) -> No
             except Exception as error:
                 reply = dumps((_parts_of(error), None))
             outbox.send_bytes(reply)
+            spinner.sees_message()
             request = inbox.recv_bytes()
+
+
+def _end_after_parent() -> None:
+    """A worker that is stuck in an env would not notice that the main process was killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        time.sleep(CLOSE_SECONDS)  # one that is not stuck closes its envs, and ends by itself
+        os._exit(1)
 
 
 def _parts_of(error: Exception) -> tuple[Any, ...]:

@@ -22,7 +22,7 @@ from stable_baselines3.common.vec_env.util import dict_to_obs, obs_space_info
 
 from helpers.runtime.wrapper import refuse_vector_env
 from helpers.training.vec_envs.env_group import Env, EnvGroup, SharedArray, is_wrapped, make_env
-from helpers.training.vec_envs.env_worker import Worker, dumps, stop
+from helpers.training.vec_envs.env_worker import Worker, step_request, stop
 
 
 class GroupedVecEnv(VecEnv):
@@ -93,7 +93,7 @@ class GroupedVecEnv(VecEnv):
             raise ValueError(f"Expected {self.num_envs} actions, one an env, not {len(actions)}.")
         self.actions, self._stepping, self._early_replies = actions, False, []
         for worker in self._open_workers():
-            worker.send(dumps(("step", [actions[worker.rows.start : worker.rows.stop]])))
+            worker.send(step_request(actions[worker.rows.start : worker.rows.stop]))
         self._stepping = True
 
     def step_wait(self) -> VecEnvStepReturn:
