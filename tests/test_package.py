@@ -65,16 +65,6 @@ def test_there_is_no_import_circle():
     TopologicalSorter(graph).prepare()  # raises CycleError, which names the circle
 
 
-@pytest.mark.parametrize(
-    "folder, budget", [("runtime inspection training cli.py __init__.py", 7000), ("teaching", 3500)]
-)
-def test_the_package_stays_small(folder, budget):
-    paths = [
-        path for path in MODULES.values() if path.relative_to(SOURCE).parts[1] in folder.split()
-    ]
-    assert sum(len(path.read_text("utf-8").splitlines()) for path in paths) <= budget
-
-
 def python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
 

@@ -31,7 +31,8 @@ class Policy:
         self._read_one = quick_reader(network)
         self._unclipped_size = min(float(network.clip.min()), _SAFE_SIZE**0.5) ** 2
         self._lstm = [lstm_step(weight, bias) for weight, bias in network.lstm]
-        self._layers = layer_steps(network.layers)
+        self._row_layers = layer_steps(network.layers, batch=False)
+        self._batch_layers = layer_steps(network.layers, batch=True)
         self._score_starts = score_starts(network.action_space) if network.masked else None
         self._to_action = action_steps(network.action_space, network.squashed, network.masked)
         self._state: State | None = None
@@ -162,7 +163,7 @@ class Policy:
                 x, cell[layer, envs] = lstm(x, hidden[layer, envs], cell[layer, envs])
                 hidden[layer, envs] = x
             after = (hidden, cell, *after)
-        for step in self._layers:
+        for step in self._row_layers if x.ndim == 1 else self._batch_layers:
             x = step(x)
         if self._score_starts is not None:
             x = legal_scores(x, masks, self._score_starts)

@@ -17,6 +17,8 @@ Layer = tuple[str, tuple[Any, ...]]
 _ZERO = np.zeros((), np.float32)  # NumPy takes a 0-d array faster than a Python number
 _erf = np.vectorize(math.erf, otypes=[np.float32])
 _HALF = np.full((), 0.5, np.float32)
+_SATURATING = 32  # an input of which tanh makes exactly 1
+_CONSTANT = {"tanh": 1, "relu": _SATURATING}  # what each activation makes of that input
 
 
 def sigmoid(x: np.ndarray) -> np.ndarray:
@@ -49,13 +51,35 @@ ACTIVATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
 """By name: how many settings it has, and a function of those settings and then the input."""
 
 
-def layer_steps(layers: list[Layer]) -> list[Step]:
+def _fold_biases(layers: list[Layer]) -> list[Layer]:
+    """The same network with a constant unit in each hidden layer, whose weights are the next bias.
+
+    That saves a NumPy call for each layer, which for one small row costs more than the arithmetic.
+    """
+    kinds = [kind for kind, _ in layers]
+    if set(kinds[::2]) != {"linear"} or not set(kinds[1::2]) <= _CONSTANT.keys():
+        return layers
+    folded = list(layers)
+    for index in range(2, len(layers), 2):
+        (before, bias_before), (weight, bias) = folded[index - 2][1], folded[index][1]
+        row, extra = np.zeros_like(before[:1]), np.float32(_SATURATING if index == 2 else 0)
+        if index > 2:  # this unit is made from the constant of the layer before
+            row[0, -1] = _SATURATING / _CONSTANT[kinds[index - 3]]
+        folded[index - 2] = "linear", (np.vstack([before, row]), np.append(bias_before, extra))
+        column = bias[:, None] / _CONSTANT[kinds[index - 1]]
+        folded[index] = "linear", (np.hstack([weight, column]), np.zeros_like(bias))
+    return folded
+
+
+def layer_steps(layers: list[Layer], batch: bool) -> list[Step]:
     """The layers as calls to make in turn. Most are NumPy's own, so no Python frame is paid for."""
     steps: list[Step] = []
-    for kind, values in layers:
+    for kind, values in _fold_biases(layers):
         if kind == "linear":
             weight, bias = values
-            steps += [methodcaller("dot", np.ascontiguousarray(weight.T)), bias.__add__]
+            steps.append(weight.T.__rmatmul__ if batch else np.asfortranarray(weight).dot)
+            if bias.any():
+                steps.append(bias.__add__)
         else:
             function = ACTIVATIONS[kind][1]
             steps.append(partial(function, *values) if values else function)
