@@ -8,6 +8,7 @@ from stable_baselines3 import PPO
 
 import helpers
 from helpers.runtime import files, policy_format
+from helpers.teaching import recorded
 from tools.paths import ROOT
 
 TEXTS = {
@@ -51,6 +52,22 @@ def test_the_stated_limits_are_the_real_ones():
     ]
     real = files.MAX_NESTING, files.MAX_CONTAINERS, files.MAX_JSON_VALUES, policy_format.MAX_ARRAYS
     assert stated == [files.MAX_BYTES // 2**20, *real]
+
+
+def test_the_readmes_figures_are_the_recorded_ones():
+    recovery, vec_envs = recorded("recovery")["summary"], recorded("vec_envs")
+    cheetahs = next(each for each in vec_envs["stepping"] if each["env"] == "HalfCheetah-v5")
+    whole_runs = [each["lead"] for each in vec_envs["training"]]
+    action = recorded("inference")["tables"]["The median time of one action"][1]
+    for figure in (
+        f"statistics, {recorded('wrong_statistics')['summary']['missing']['kept']} of RL Zoo's",
+        f"brings {recovery['recovered']['kept']} of them",
+        f"manages {recovery['re-estimated']['kept']}.",
+        f"{cheetahs['n_envs']} HalfCheetahs {cheetahs['lead']:.1f} times",
+        f"{min(whole_runs):.2f} to {max(whole_runs):.2f} times",
+        f"{action[0]} policy acts {float(action[-1].split()[0]):.0f} times",
+    ):
+        assert figure in TEXTS["README.md"]
 
 
 def test_workshop_plans_add_up():

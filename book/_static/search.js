@@ -5,7 +5,9 @@
 
 const MOST_RESULTS = 15;
 const EXCERPT_LENGTH = 280;
-const WORD = /[a-z][a-z0-9]+/gi;
+const WORD = /[a-z]\w+/gi;
+const PART = /[A-Z]?[a-z0-9]+|[A-Z]{2,}/g;
+const MESSAGE = /Error|Exception|Warning/;
 /** @type {Map<string, number[]>} For each term: a section's number, its score, the next number... */
 const scores = new Map(Object.entries(bookIndex.scores));
 const stemmer = new Stemmer();
@@ -16,25 +18,41 @@ const filler = new Set(bookIndex.filler);
 /** @type {Record<string, Record<string, number>>} */
 const WEIGHTS = {
   question: { answer: 1.4, fault: 1, lesson: 1, reference: 0.8 },
-  symptom: { answer: 1.2, fault: 1.4, lesson: 1, reference: 0.8 },
+  symptom: { answer: 1.3, fault: 1.3, lesson: 1, reference: 0.8 },
 };
 const QUESTION = /^\s*(how|what|which|when|where|should|must|do|does|can|is|are)\b/i;
 
+/** @param {string} text */
+function words(text) {
+  let spelled = text;
+  for (const [pattern, spelling] of bookIndex.respellings) {
+    spelled = spelled.replace(new RegExp(pattern, "gi"), spelling);
+  }
+  return [...(spelled.match(WORD) ?? [])];
+}
+
 /**
- * Stems, and pairs of neighbouring stems, as `terms` in search.py makes them.
+ * @param {string[]} all
+ * @returns {string[]}
+ */
+function stems(all) {
+  return all.map((word) => stemmer.stemWord(word.toLowerCase())).filter((stem) => !filler.has(stem));
+}
+
+/**
+ * The terms, as `terms` in search.py makes them, and how much each counts. A word counts 1.
  * @param {string} text
- * @returns {Set<string>}
+ * @returns {Map<string, number>}
  */
 function terms(text) {
-  let spelled = text.toLowerCase();
-  for (const [pattern, spelling] of bookIndex.respellings) {
-    spelled = spelled.replace(new RegExp(pattern, "g"), spelling);
-  }
-  const stems = (spelled.match(WORD) ?? [])
-    .map((word) => stemmer.stemWord(word))
-    .filter((stem) => !filler.has(stem));
-  const pairs = stems.slice(1).map((stem, before) => `${stems[before]} ${stem}`);
-  return new Set([...stems, ...pairs].filter((term) => scores.has(term)));
+  const whole = stems(words(text));
+  const parts = words(text).flatMap((word) => word.match(PART) ?? []);
+  const pairs = whole.slice(1).map((stem, before) => `${whole[before]} ${stem}`);
+  const weights = new Map();
+  for (const part of stems(words(parts.join(" ")))) weights.set(part, 0.5);
+  for (const pair of pairs) weights.set(pair, MESSAGE.test(text) ? 0.9 : 0.3);
+  for (const stem of whole) weights.set(stem, 1);
+  return new Map([...weights].filter(([term]) => scores.has(term)));
 }
 
 /**
@@ -47,39 +65,46 @@ function lastMessage(query) {
 }
 
 /**
- * @param {Set<string>} wanted
- * @param {Record<string, number>} weights
+ * @param {Map<string, number>} wanted
+ * @param {Record<string, number>} kinds
  * @returns {Section[]} the best first
  */
-function rank(wanted, weights) {
-  /** @type {Map<number, number>} */
+function rank(wanted, kinds) {
+  /** @type {Map<number, {score: number, words: number}>} */
   const totals = new Map();
-  for (const term of wanted) {
+  for (const [term, weight] of wanted) {
     const list = scores.get(term) ?? [];
     for (let at = 0; at < list.length; at += 2) {
-      const score = list[at + 1] * weights[bookIndex.sections[list[at]].kind];
-      totals.set(list[at], (totals.get(list[at]) ?? 0) + score);
+      const total = totals.get(list[at]) ?? { score: 0, words: 0 };
+      total.score += weight * list[at + 1];
+      if (weight === 1) total.words += 1;
+      totals.set(list[at], total);
     }
   }
-  const best = [...totals].sort((a, b) => b[1] - a[1]).slice(0, MOST_RESULTS);
-  return best.map(([number]) => bookIndex.sections[number]);
+  // A section that has more of the query's words beats one that repeats a few.
+  const fits = [...totals].map(([number, total]) => {
+    const section = bookIndex.sections[number];
+    return { section, fit: total.score * (1 + total.words) * kinds[section.kind] };
+  });
+  const best = fits.sort((a, b) => b.fit - a.fit).slice(0, MOST_RESULTS);
+  return best.map((each) => each.section);
 }
 
 /**
  * The section's text from the sentence that has the rarest of the wanted terms, with those marked.
  * @param {Section} section
- * @param {Set<string>} wanted
+ * @param {Map<string, number>} wanted
  */
 function excerpt(section, wanted) {
   const sentences = section.texts.flatMap((text) => text.split(/(?<=[.?!]) (?=[A-Z])/));
   const rarity = (/** @type {string} */ term) =>
     wanted.has(term) ? Math.log((2 * bookIndex.sections.length) / (scores.get(term)?.length ?? 1)) : 0;
-  const fits = sentences.map((each) => [...terms(each)].reduce((sum, term) => sum + rarity(term), 0));
+  const fits = sentences.map((each) => [...terms(each).keys()].reduce((sum, term) => sum + rarity(term), 0));
   let text = sentences.slice(fits.indexOf(Math.max(...fits))).join(" ");
   if (text.length > EXCERPT_LENGTH) text = text.slice(0, EXCERPT_LENGTH).replace(/ \S*$/, " …");
   const paragraph = document.createElement("p");
-  for (const piece of text.split(/([a-z][a-z0-9]+)/i)) {
-    const isWanted = [...terms(piece)].some((term) => wanted.has(term));
+  for (const piece of text.split(/([a-z]\w+)/i)) {
+    const isWanted = stems(words(piece)).some((stem) => wanted.has(stem));
     paragraph.append(isWanted ? element("mark", { textContent: piece }) : piece);
   }
   return paragraph;

@@ -13,6 +13,8 @@ from tools.paths import HTML
 pytestmark = pytest.mark.built
 SEARCH = (HTML / "search.html").as_uri()
 ERRORS = json.loads((Path(__file__).parent / "error_lines.json").read_text("utf-8"))
+# A model wrote these without seeing the book. The addresses that answer them are model-labelled.
+QUESTIONS = json.loads((Path(__file__).parent / "questions.json").read_text("utf-8"))
 # A sentence, and the addresses that answer it.
 SENTENCES = {
     "forgot to save vecnormalize": "#stats-lost|14_lost",
@@ -67,6 +69,16 @@ def test_each_plain_sentence_finds_its_answer(visit):
         for sentence, urls in found.items()
         if not re.search(SENTENCES[sentence], " ".join(urls))
     }
+
+
+def test_nine_in_ten_of_a_strangers_questions_are_answered_in_the_first_three(visit):
+    page = visit(SEARCH)
+    missed = [
+        question
+        for question, answer in QUESTIONS.items()
+        if not re.search(answer, " ".join(first_three(page, question)))
+    ]
+    assert len(missed) <= len(QUESTIONS) / 10, missed
 
 
 @pytest.mark.parametrize("phone", [False, True])

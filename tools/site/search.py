@@ -29,33 +29,57 @@ RESPELLINGS = [
     (r"\bvec(tor|torized)? env\b", "vecenv"),
     (r"\bstats\b", "statistics"),
     (r"\bobs\b", "observation"),
-    (r"\beval\b", "evaluate"),
+    (r"\b(eval|testing)\b", "evaluate"),
     (r"\b(lstm|rnn)s?\b", "recurrent"),
     (r"\bhugging ?face\b", "hub"),
     (r"\b(unnormalized|unscaled|denormalized?)\b", "raw"),
     (r"\b(badly|poor|poorly|terribl[ey]|awful|horribl[ey]|garbage|worse)\b", "bad"),
     (r"\b(test time|production)\b", "inference"),
+    (r"\bmaskable", "mask "),
+    (r"\bpytorch\b", "torch"),
+    (r"\bgym\b", "gymnasium"),
+    (r"\b(robots?|hardware)\b", "machine"),
+    (r"\bdata sets?\b", "dataset"),
+    (r"\btransfer learning\b", "fine tune"),
+    (r"\b(rebuild|reconstruct)\w*", "recover"),
+    (r"\bunpickl", "pickl"),
+    (r"\b(upload|publish)\w*", "share"),
+    (r"\b(parallel|multiple|several)\b", "many"),
+    (r"\b(slower|sluggish)\b", "slow"),
+    (r"\b(faster|quicker|speed up)\b", "fast"),
+    (r"\bperformance\b", "score"),
+    (r"\bstable[ _-]baselines ?3?", "sb3"),
     (r"\breload", "load"),
     (r"\b(lose|losing|deleted)\b", "lost"),
-    (r"\b(continue|continuing|carry on|carries on)\b", "resume"),
+    (r"\b(continue|continuing|restart\w*|carry on|carries on)\b", "resume"),
 ]
 _FILLER_WORDS = (
     "about actually after all also am any anyone can could did do does from get had has have how "
     "i just me my need really should so some still them use want way we what when where which why "
     "would you your"
 )
+_PART = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]{2,}")
 _stem = cache(snowballstemmer.stemmer("porter").stemWord)  # the stemmer that Sphinx gives pages
 _FILLER = {_stem(word) for word in [*english_stopwords, *_FILLER_WORDS.split()]}
 
 
-def terms(text: str, pairs: bool = True) -> list[str]:
-    """The stems of the words, and each pair of neighbours, which favours a message's exact order."""
-    text = text.lower()
+def terms(text: str) -> list[str]:
+    """The stems of the words, of the parts of a name such as `VecFrameStack`, and of each pair of
+    neighbours, which favours a message's exact order."""
+    words = _words(text)
+    parts = [part for word in words if len(split := _PART.findall(word)) > 1 for part in split]
+    stems = _stems(words)
+    return stems + _stems(_words(" ".join(parts))) + [" ".join(pair) for pair in pairwise(stems)]
+
+
+def _words(text: str) -> list[str]:
     for pattern, spelling in RESPELLINGS:
-        text = re.sub(pattern, spelling, text)
-    stems = [_stem(word) for word in re.findall(r"[a-z][a-z0-9]+", text)]
-    stems = [stem for stem in stems if stem not in _FILLER]
-    return stems + [" ".join(pair) for pair in pairwise(stems) if pairs]
+        text = re.sub(pattern, spelling, text, flags=re.IGNORECASE)
+    return re.findall(r"[A-Za-z]\w+", text, re.ASCII)
+
+
+def _stems(words: list[str]) -> list[str]:
+    return [stem for word in words if (stem := _stem(word.lower())) not in _FILLER]
 
 
 def index(found: list[Section]) -> dict[str, object]:
@@ -68,7 +92,7 @@ def index(found: list[Section]) -> dict[str, object]:
         column = ranker.get_scores([term])
         scores[term] = []
         for number in column.nonzero()[0].tolist():
-            scores[term] += [number, round(float(column[number]), 1)]
+            scores[term] += [number, round(float(column[number]), 2)]
     shown = [
         {
             "url": each.url,
@@ -99,7 +123,7 @@ def _kind(section: Section) -> str:
 
 def _terms_of(section: Section) -> list[str]:
     texts = [section.title, *section.pointers] * HEADING_WEIGHT + [section.page, *section.prose]
-    in_code = set(terms(" ".join(section.code), pairs=False))  # a name counts once, however used
+    in_code = set(_stems(_words(" ".join(section.code))))  # a name counts once, however used
     return [term for text in texts for term in terms(text)] + sorted(in_code)
 
 
