@@ -75,7 +75,7 @@ def short_answers(reference: str) -> str:
     chosen = [each for each in answers(read(lesson)) if word in each.question]
     if not chosen:
         raise ValueError(f"No question of lesson {number} has the word {word!r}.")
-    text = "\n\n".join(f"**[{each.question}](#{each.anchor})**\n{each.text}" for each in chosen)
+    text = "\n\n".join(f"**[{each.question}](#{each.anchor})**\n\n{each.text}" for each in chosen)
     text = text.replace("](#", f"]({lesson.name}#")
     return re.sub(r"\]\((\w+\.ipynb)", r"](../notebooks/\1", MARK.sub("", text))
 
