@@ -20,7 +20,6 @@ RECIPE: dict[str, Setup] = {
         batch_size=256,
         learning_rate=2e-3,
         falling=True,
-        gae_lambda=0.9,
     ),
     "SAC": dict(
         n_envs=8, normalize=True, tuned_torch=True, gradient_steps=2, learning_rate=1e-3, tau=0.02
@@ -37,7 +36,6 @@ UNDONE: dict[str, Setup] = {
     "batch_size=64": dict(batch_size=64),
     "learning rate from 0.0003": dict(learning_rate=3e-4),
     "a constant learning rate": dict(falling=False),
-    "gae_lambda=0.95": dict(gae_lambda=0.95),
     "torch as it comes": dict(tuned_torch=False),
 }
 

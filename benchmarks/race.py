@@ -1,6 +1,6 @@
 """Race the Train faster recipes at equal CPU time, on tasks that they were not tuned on.
 
-    pip install ".[lessons,mujoco]" Box2D
+    pip install ".[lessons,mujoco]" Box2D pygame-ce
     python benchmarks/race.py [--seconds 240]
 
 A second start goes on where the first was stopped.
@@ -90,7 +90,7 @@ def draw(races: dict[str, Curves]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=60, help="of CPU time, for each run")
+    parser.add_argument("--seconds", type=int, default=30, help="of CPU time, for each run")
     parser.add_argument("--workers", type=int, default=2, help="0 records the runs done so far")
     args = parser.parse_args()
     jobs = [

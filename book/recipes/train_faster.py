@@ -31,7 +31,6 @@ model = PPO(
     n_steps=64,
     batch_size=256,  # a quarter as many gradient steps
     learning_rate=LinearSchedule(2e-3, 0, 1),  # high at first, 0 at STEPS
-    gae_lambda=0.9,
     policy_kwargs=dict(optimizer_kwargs=adam),
     device="cpu",
     verbose=1,
