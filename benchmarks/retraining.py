@@ -55,7 +55,7 @@ def main() -> None:
             played = {"re-estimated": known[name]["re-estimated"], **played}
             scale = known[name]["right"], known[name]["random"]
             skills[name] = {way: zoo.skill(returns, *scale) for way, returns in played.items()}
-    rows = [[name, *(f"{skill:.0%}" for skill in by.values())] for name, by in skills.items()]
+    rows = [[name, *(f"{round(100 * s)}%" for s in by.values())] for name, by in skills.items()]
     table = [["Agent", "Re-estimated", "Search", "More training"], *rows]
     tables = {f"Skill after {STEPS:,} env steps": table}
     record("retraining", {"tables": tables, "steps": STEPS, "skills": skills})
