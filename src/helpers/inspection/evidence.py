@@ -139,15 +139,6 @@ def misfit(raw: Batch, stats: Statistics) -> str | None:
     return None
 
 
-def _trained_inside_wrapper(trace: Trace, stats: Statistics) -> bool:
-    """Whether the model's space is that of `FrozenNormalize`, which hides an env's raw values."""
-    boxes = parts_of(trace.observation_space)
-    return bool(stats.moments) and all(
-        key in boxes and np.allclose([-boxes[key].low, boxes[key].high], stats.clip_obs)
-        for key in stats.moments
-    )
-
-
 def _against(code: str, reason: str) -> Verdict:
     return Verdict(Answer.AGAINST, reason, code)
 
@@ -191,7 +182,7 @@ def _by_history(trace: Trace, stats: Statistics) -> Verdict:
     if trace.is_reproduced_by(stats):
         return Verdict(Answer.PROVED, "They reproduce the last input that the model saw.")
     if (without := need(trace)).answer is Answer.PROVED:
-        if _trained_inside_wrapper(trace, stats) and not stats.untouched:
+        if trace.has_bounds_of(stats) and not stats.untouched:
             return Verdict(Answer.OPEN, "The model's env may have normalized for itself.")
         return _against("stats-unexpected", f"{without.reason} These would change its inputs.")
     if stats.untouched:

@@ -58,8 +58,18 @@ def why_stale(get: Get, stats: Statistics) -> str | None:
         return None
     stamped = record_of(get).get("stamp")
     then = stamped if isinstance(stamped, dict) else {}
+    why = _why_stale_since(then, get, stats)
+    # Statistics with another count may have replaced the stamped ones, and have seen every step.
+    if why and stats.returns.count != then.get("count") and not _why_stale_since({}, get, stats):
+        return None
+    return why
+
+
+def _why_stale_since(then: dict[str, Any], get: Get, stats: Statistics) -> str | None:
     steps, updates, count = (number(then.get(name)) for name in ("steps", "updates", "count"))
     seen = stats.returns.count
+    if seen < count:  # a count never falls, so the stamp was about other statistics
+        steps = updates = count = 0
     observed = stats.observed or seen
     n_envs = max(1, round(number(get("n_envs"))))
     steps_since = number(get("num_timesteps")) - steps

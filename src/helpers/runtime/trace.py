@@ -61,13 +61,25 @@ class Trace:
         if stats.untouched and not self.steps:
             return "The statistics inside the model are untrained, as after set_parameters."
         at_its_step = self.at_rest and abs(stats.returns.count - self.steps) < 0.5
-        is_testable = self.off_policy and at_its_step and stats.gap(self.raw, self.seen)
-        if is_testable and not stats.subclass and not self.is_reproduced_by(stats):
+        # Frozen ones hold at every step. Under a normalizer in the env, the model kept nothing raw.
+        wrappers = staleness.record_of(self.get).get("wrappers", [])
+        is_in_env = any("inside" in step for step in wrappers) or self.has_bounds_of(stats)
+        is_frozen = not stats.training and not is_in_env
+        gap = stats.gap(self.raw, self.seen) if self.off_policy and not stats.subclass else None
+        if gap and (at_its_step or is_frozen) and not self.is_reproduced_by(stats):
             return (
                 "The statistics inside the model do not reproduce its last input. Either they are "
                 "stale, or its VecNormalize had other settings or a formula of its own."
             )
         return None
+
+    def has_bounds_of(self, stats: Statistics) -> bool:
+        """Whether the model's space is that of `FrozenNormalize`, which hides an env's raw values."""
+        boxes = parts_of(self.observation_space)
+        return bool(stats.moments) and all(
+            key in boxes and np.allclose([-boxes[key].low, boxes[key].high], stats.clip_obs)
+            for key in stats.moments
+        )
 
     def is_reproduced_by(self, stats: Statistics) -> bool:
         """Whether `stats` turn a raw observation of the run into the model's last input."""
