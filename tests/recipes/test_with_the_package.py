@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import VecNormalize
 
 from helpers import load_agent, package_agent, save_agent
-from tests.recipes.own_env import OFF_POLICY, env_of, own
-from tests.scripts import run
+from tests.recipes.own_env import IMPORTS, OFF_POLICY, PROJECTS, env_of, own
+from tests.recipes.test_blocks import BLOCKS
+from tests.scripts import run, with_settings
 
 pytestmark = pytest.mark.slow
 
@@ -46,3 +49,26 @@ def test_the_recipes_load_what_the_package_saves_and_packages(tmp_path):
     package_agent(model, env_of("DQN"), tmp_path / "packaged")
     for name in ("saved", "packaged"):
         assert_scores_as_the_recipe(next((tmp_path / name).glob("*.zip")), "DQN")
+
+
+def test_thawing_as_the_changelog_says_gives_zips_that_are_live_and_current(folder):
+    venv = make_vec_env(lambda: env_of("PPO"), 2)
+    model, wrapper = load_agent(folder / "agent", venv, training=True)
+    wrapper.training = False
+    save_agent(model.learn(1, reset_num_timesteps=False), folder / "frozen")
+    model, wrapper = load_agent(folder / "frozen", venv, training=True)
+    wrapper.training = model.statistics["training"] = True
+    model.num_timesteps = model._n_updates = 0
+    model.learn(1, reset_num_timesteps=False).save(folder / "plain.zip")
+    assert load_agent(folder / "plain.zip", venv, training=True)[1].training
+    assert_scores_as_the_recipe(save_agent(model, folder / "thawed") / "model.zip")
+
+
+def test_the_fix_for_a_stale_zip_takes_a_wrapper_that_joined_late(folder):
+    path = save_agent(opened(folder / "agent")[0], folder / "agent") / "model.zip"
+    venv = VecNormalize(make_vec_env(lambda: env_of("PPO")))
+    PPO.load(path, venv).learn(1, reset_num_timesteps=False).save(path)
+    venv.save(folder / "agent/vecnormalize.pkl")
+    settings = dict(make_env=PROJECTS["PPO"]["make_env"], JOINED_LATE=True)
+    run(IMPORTS + with_settings(BLOCKS["evaluate"][0], **settings), folder)
+    assert_scores_as_the_recipe(folder / "one_file.zip")

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import gymnasium as gym
@@ -117,6 +118,51 @@ def test_statistics_that_trained_frozen_stay_frozen_on_resuming(saved, tmp_path)
         model, venv = load_agent(saved, bare(), training=True)
         assert not venv.training and venv.norm_reward
         model.learn(16, reset_num_timesteps=False).save(saved / "model.zip")
+
+
+def test_a_frozen_mark_does_not_beat_the_last_input(tmp_path):
+    model = small(SAC, venv := VecNormalize(bare()), 26)
+    model.statistics = dict(obs_rms=venv.obs_rms, ret_rms=venv.ret_rms, training=False)
+    venv.training = False
+    model.learn(4, reset_num_timesteps=False).save(path := tmp_path / "model.zip")
+    assert load_agent(path, bare())[1].obs_rms.count == venv.obs_rms.count
+    SAC.load(path, new := VecNormalize(bare())).learn(8, reset_num_timesteps=False).save(path)
+    with pytest.raises(ValueError, match="do not reproduce its last input"):
+        load_agent(path, bare())
+    new.save(tmp_path / "vecnormalize.pkl")
+    assert load_agent(path, bare())[1].obs_rms.count == new.obs_rms.count
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_a_wrapper_that_is_set_to_evaluate_resumes_as_it_trained(scaled, tmp_path):
+    model = with_statistics(venv := VecNormalize(bare(), norm_reward=scaled), 16)
+    venv.training = venv.norm_reward = False
+    with pytest.warns(UserWarning, match="Resuming will have norm_reward=True"):
+        save_agent(model, tmp_path)
+    assert load_agent(tmp_path, bare(), training=True)[1].norm_reward
+    model.statistics["norm_reward"] = scaled
+    resumed = load_agent(save_agent(model, tmp_path), bare(), training=True)[1]
+    assert resumed.training and resumed.norm_reward == scaled
+
+
+@pytest.mark.parametrize("steps", [16, 64])
+def test_new_statistics_are_not_judged_by_the_stamp_of_the_old(steps, saved, tmp_path):
+    model = PPO.load(saved / "model.zip", venv := VecNormalize(bare()), n_epochs=3)
+    model.statistics = dict(obs_rms=venv.obs_rms, ret_rms=venv.ret_rms)
+    model.num_timesteps = model._n_updates = 0
+    model.learn(steps, reset_num_timesteps=False).save(path := tmp_path / "new.zip")
+    assert round(load_agent(path, bare())[1].ret_rms.count) == steps
+    PPO.load(path, VecNormalize(bare())).learn(16, reset_num_timesteps=False).save(path)
+    with pytest.raises(ValueError, match="stale"):
+        load_agent(path, bare())
+
+
+def test_a_replay_buffer_inside_the_zip_is_loaded(tmp_path):
+    save_agent(model := small(SAC, VecNormalize(bare()), 8), tmp_path)
+    model.save_replay_buffer(tmp_path / "rows.pkl")
+    with zipfile.ZipFile(tmp_path / "model.zip", "a") as archive:
+        archive.write(tmp_path / "rows.pkl", "buffer")
+    assert load_agent(tmp_path, bare(), training=True)[0].replay_buffer.size() == 4
 
 
 IMAGE = spaces.Box(0, 255, (36, 36, 1), np.uint8)

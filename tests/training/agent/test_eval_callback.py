@@ -126,3 +126,20 @@ def test_evaluation_that_cannot_end_is_refused(monkeypatch):
     with pytest.raises(ValueError, match="outside Monitor"):
         evaluate(make_vec_env(Endless, wrapper_class=lambda env: TimeLimit(env, 5)))
     assert evaluate(TimeLimit(Endless(), 21)).num_timesteps == 16
+
+
+@pytest.mark.parametrize(("bonus", "kept"), [(0, []), (5, [16])])
+def test_the_best_agent_of_another_env_is_set_aside_when_it_is_beaten(bonus, kept, tmp_path):
+    def callback(bonus):
+        class Paying(RandomEnv):
+            def step(self, action):
+                return self.observation_space.sample(), bonus + float(action.sum()), True, False, {}
+
+        return SyncedEvalCallback(Paying(), 16, tmp_path, verbose=0)
+
+    small(PPO, VecNormalize(bare()), 16, callback=callback(0))
+    model = load_agent(tmp_path, bare(), training=True)[0]
+    model.policy.action_net.bias.data.fill_(2)
+    model.learn(16, callback(bonus), reset_num_timesteps=False)
+    assert load_agent(tmp_path, bare())[0].num_timesteps == 32
+    assert [load_agent(at, bare())[0].num_timesteps for at in tmp_path.glob("earlier*")] == kept

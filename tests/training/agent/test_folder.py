@@ -133,12 +133,30 @@ def test_a_replaced_file_keeps_its_permissions(writer, models, tmp_path):
 
 
 def test_the_later_of_two_kinds_of_writer_is_the_one_that_is_loaded(models, tmp_path):
-    save_agent(models[0], tmp_path)
-    assert steps_of_whole_agent(save_agent(models[0], tmp_path)) == 16
+    hidden = save_agent(models[0], tmp_path).joinpath("model.zip").rename(tmp_path / ".hidden")
     WRITERS["package_agent"](models[1], tmp_path)
+    hidden.rename(tmp_path / "model.zip")  # as earlier releases left such a folder
     assert load_agent(tmp_path, bare())[0].num_timesteps == 32
     save_agent(small(PPO, VecNormalize(bare()), 48, n_epochs=1), tmp_path)
     assert load_agent(tmp_path, bare())[0].num_timesteps == 48
+
+
+@pytest.mark.parametrize("place", [".", "logs/best"])
+def test_no_package_goes_where_a_private_zip_would_be_uploaded_with_it(place, models, tmp_path):
+    save_agent(models[0], tmp_path / place)
+    before = names(tmp_path)
+    with pytest.raises(ValueError, match="model.zip may hold.*folder of its own"):
+        package_agent(models[0], bare(), tmp_path, n_eval_episodes=1, overwrite=True)
+    assert names(tmp_path) == before
+
+
+def test_two_forks_that_plain_sb3_loaded_both_survive(models, tmp_path):
+    start = save_agent(models[0], tmp_path / "start")
+    for steps in (16, 32):
+        model = PPO.load(start / "model.zip", venv := VecNormalize(bare()))
+        vars(venv).update(model.statistics)
+        folder = save_agent(model.learn(steps, reset_num_timesteps=False), tmp_path / "tuned")
+    assert [steps_of_whole_agent(each) for each in (folder / "earlier-1", folder)] == [32, 48]
 
 
 def test_two_writers_take_turns(models, tmp_path):

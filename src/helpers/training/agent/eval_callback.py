@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from helpers.runtime.files import StrPath, replacing
 from helpers.training.agent.folder import sha256
 from helpers.training.agent.loading import load_agent
-from helpers.training.agent.record import statistics_of
+from helpers.training.agent.record import own_zips, statistics_of
 from helpers.training.agent.saving import MODEL, agent_folder, save_agent
 from helpers.training.sb3.copies import preserved_random_state, without_normalizers
 from helpers.training.sb3.inside import inner_wrapper, put_inside
@@ -41,7 +41,8 @@ class SyncedEvalCallback(EvalCallback):
     :param eval_env: an env of its own, not the training env.
     :param every_steps: env steps between evaluations, whatever `n_envs` is.
     :param best_folder: where `save_agent` keeps the best agent. One that is already there plays
-        the same episodes before training starts, and is never replaced by a worse one.
+        the same episodes before training starts, and is never replaced by a worse one. Once
+        beaten it is set aside, unless it is this model's own and repeated its recorded score.
     :param seed: the first env's seed for those episodes. The default is far from training's seeds.
     :param trust: as in `load_agent`, for the agent in `best_folder`.
     :param without: names of training's own wrappers that `eval_env` lacks on purpose.
@@ -142,7 +143,8 @@ class SyncedEvalCallback(EvalCallback):
             return -math.inf
         if (digest := sha256(path := self.best_folder / MODEL)) not in self._scores:
             cls, env = type(self.model), without_normalizers(self._given_env)
-            is_same = agent_folder(self.best_folder).manifest().get("algorithm") == cls.__name__
+            noted = agent_folder(self.best_folder).manifest()
+            is_same = noted.get("algorithm") == cls.__name__
             options: dict[str, Any] = {"trust": self.trust, "without": self.without}
             try:
                 with preserved_random_state():
@@ -153,6 +155,8 @@ class SyncedEvalCallback(EvalCallback):
                     f"The agent in {self.best_folder} may be better, and cannot be scored here, so "
                     f"choose another best_folder. {error}"
                 ) from None
+            if noted.get("score") is None or not math.isclose(noted["score"], self._scores[digest]):
+                own_zips(self.model).discard(digest)  # it may be the best on another env
         return self._scores[digest]
 
     def _history(self) -> dict[str, list[Any]]:

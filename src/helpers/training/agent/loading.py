@@ -1,6 +1,8 @@
 """`load_agent`: a model, with its statistics and wrappers put back on an env."""
 
+import hashlib
 import io
+import zipfile
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +19,7 @@ from helpers.runtime.files import StrPath
 from helpers.runtime.staleness import RECORD
 from helpers.runtime.statistics import Statistics
 from helpers.runtime.vec_normalize import refuse_normalized
-from helpers.training.agent.record import attach, branch
+from helpers.training.agent.record import attach, own_zips
 from helpers.training.agent.saving import MODEL, REPLAY
 from helpers.training.sb3.inside import GYMNASIUM, inner_wrapper
 from helpers.training.sb3.loading import Algorithm, restore_model
@@ -57,7 +59,7 @@ def load_agent(
     :param algorithm: a class or its name. Needed only for your own subclass.
     :param training: `False` freezes the statistics and leaves rewards raw, for evaluation. `True`
         is for resuming: they stay live unless the zip says that they trained frozen, every later
-        `model.save` holds them, and the replay buffer beside the model is loaded.
+        `model.save` holds them, and the replay buffer in or beside the zip is loaded.
     :param device: by default the CPU for playing, and SB3's choice for training.
     :param custom_objects: settings or spaces to replace, as in SB3's `load`.
     :param trust: run the code in the files, as SB3's `load` does. Without it, a custom class must be
@@ -90,7 +92,7 @@ def load_agent(
 
     wrapper = model.get_vec_normalize_env()
     attach(model, recipe_of(venv), norm, as_wrapper(norm) if norm and inner else wrapper)
-    branch(model)
+    own_zips(model).add(hashlib.sha256(files.about.content).hexdigest())
     if training:
         vars(model)[RECORD].pop("left_out", None)  # the caller has given each of them
         if isinstance(model, OffPolicyAlgorithm) and "replay_buffer" not in without:
@@ -133,13 +135,14 @@ def _replay_file(files: AgentFiles) -> Path | None:
 def _load_replay_buffer(
     model: OffPolicyAlgorithm, files: AgentFiles, venv: VecEnv, trust: bool
 ) -> None:
-    if (path := _replay_file(files)) is None:
+    member = zipfile.Path(io.BytesIO(files.about.content), "buffer")  # the long-run recipe's
+    if (path := files.path if member.exists() else _replay_file(files)) is None:
         return
     try:
         inside = next((step["inside"] for step in files.wrappers if "inside" in step), None)
         if inside and not inner_wrapper(venv):
             raise ValueError(f"it is normalized already, so your env needs its {inside}")
-        with path.open("rb") as file:
+        with member.open("rb") if member.exists() else path.open("rb") as file:
             buffer = unpickle(file, trust)
         empty = model.replay_buffer
         if not isinstance(buffer, ReplayBuffer) or not empty or buffer.obs_shape != empty.obs_shape:
@@ -148,8 +151,9 @@ def _load_replay_buffer(
             raise ValueError(f"it was filled by {buffer.n_envs} envs, not {venv.num_envs}")
     except ValueError as error:
         raise ValueError(
-            f'Cannot resume with {path}: {error}. Put that right, or pass without=["replay_buffer"] '
-            "to start with an empty one. If it holds code of your own, pass trust=True."
+            f"Cannot resume with the buffer in {path}: {error}. Put that right, or pass "
+            'without=["replay_buffer"] to start with an empty one. If it holds code of your own, '
+            "pass trust=True."
         ) from None
     model.replay_buffer, buffer.device = buffer, model.device
     if isinstance(buffer, HerReplayBuffer):

@@ -1,10 +1,10 @@
 """Make a model the whole agent: its statistics in one attribute, and the rest as JSON in another."""
 
-import uuid
 from collections.abc import Collection
 from copy import copy
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
@@ -14,7 +14,7 @@ from helpers.runtime.normalizer import Normalizer
 from helpers.runtime.statistics import Statistics
 from helpers.training.sb3.copies import copy_with
 from helpers.training.sb3.pairing import choose, plain_formula
-from helpers.training.sb3.private import as_model_sees, updates_of
+from helpers.training.sb3.private import as_model_sees
 from helpers.training.sb3.rebuild import subclass_like
 from helpers.training.sb3.recipe import Recipe, recipe_of, trained_under
 from helpers.training.sb3.stack import normalizers
@@ -28,23 +28,13 @@ _OTHERS = (
     *("metadata", "render_mode", "reset_infos", "_seeds", "_options", "returns", "training"),
     *("old_obs", "old_reward", "norm_reward_in_training"),
 )
+# Not an attribute of the model, which every fork of its zip would inherit.
+_OWN_ZIPS: WeakKeyDictionary[BaseAlgorithm, set[str | None]] = WeakKeyDictionary()
 
 
-def runs_of(model: BaseAlgorithm) -> dict[str, int | None]:
-    """The ids of the model's run and of those that it resumed, each with the update it left them at.
-
-    The model's own run is the last, with `None`. It gets its id when it is first asked for.
-    """
-    start = {"format": staleness.FORMAT, "version": staleness.VERSION}
-    record = vars(model).setdefault(staleness.RECORD, start)
-    runs: dict[str, int | None] = record.setdefault("runs", {uuid.uuid4().hex: None})
-    return runs
-
-
-def branch(model: BaseAlgorithm) -> None:
-    """Start a run for a model that was just loaded, since others may go on from the same file."""
-    runs = {run: updates_of(model) if end is None else end for run, end in runs_of(model).items()}
-    vars(model)[staleness.RECORD]["runs"] = runs | {uuid.uuid4().hex: None}
+def own_zips(model: BaseAlgorithm) -> set[str | None]:
+    """The checksums of the zips that this very object wrote or was loaded from, and may replace."""
+    return _OWN_ZIPS.setdefault(model, set())
 
 
 def whole_agent(
@@ -55,10 +45,15 @@ def whole_agent(
     It records the wrappers that the model trained under or, where it knows of none, those of `venv`.
     """
     norm = plain_formula(choose(model, stats, venv))
+    held = vars(model).get("statistics")
+    if norm and stats is None and isinstance(held, dict) and "ret_rms" in held:
+        # A wrapper that is set to evaluate no longer shows whether training scaled rewards.
+        is_recorded = "norm_reward" in held or held.get("training", True)
+        if is_recorded and not norm.training and not norm.norm_reward:
+            norm = replace(norm, norm_reward=bool(held.get("norm_reward", True)))
     recipe = trained_under(model) or ([] if venv is None else recipe_of(as_model_sees(venv)))
     recipe = [step for step in recipe if step["name"] not in without]
     wrapper = _wrapper_for(model, venv, recipe, norm) if norm else None
-    runs_of(model)
     attach(twin := copy(model), recipe, norm, wrapper)
     return twin, wrapper
 
@@ -98,8 +93,9 @@ def attach(
         was_frozen = held.get("training") is False or any("inside" in step for step in recipe)
         if not norm.training and (missed_steps or was_frozen):
             fields["statistics"]["training"] = False
-    runs_of(model)
-    fields[staleness.RECORD] = fields[staleness.RECORD] | {
+    fields[staleness.RECORD] = staleness.record_of(fields.get) | {
+        "format": staleness.FORMAT,
+        "version": staleness.VERSION,
         "stamp": staleness.stamp(fields.get, norm.returns.count if norm else 0),
         "normalized": norm is not None,
         "wrappers": recipe,

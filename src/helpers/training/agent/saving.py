@@ -1,5 +1,6 @@
 """`save_agent`: one zip that is the whole agent, with SB3's usual files beside it."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from helpers.runtime.files import StrPath
 from helpers.runtime.model_zip import ModelZip
 from helpers.runtime.staleness import RECORD
-from helpers.training.agent.folder import Folder, drafting
-from helpers.training.agent.record import runs_of, whole_agent
+from helpers.training.agent.folder import Folder, drafting, sha256
+from helpers.training.agent.record import own_zips, whole_agent
 from helpers.training.sb3.private import updates_of
 from helpers.training.sb3.spaces import require_spaces
 from helpers.training.sb3.stack import as_vec_env
@@ -31,15 +32,16 @@ def save_agent(
 ) -> Path:
     """Save `model.zip`, with its statistics and wrappers inside, and `vecnormalize.pkl` beside it.
 
-    Plain SB3 opens both. A kill or a full disk leaves the previous agent or the new one. Only an
-    earlier step of the same run is replaced: anything else under these names is moved to a
-    subfolder, whose name is printed. Statistics that are missing or not the model's own are refused.
+    Plain SB3 opens both. A kill or a full disk leaves the previous agent or the new one. Only a zip
+    that this model object saved here, or that `load_agent` made it from, is replaced: anything else
+    under these names is moved to a subfolder, whose name is printed. Statistics that are missing or
+    not the model's own are refused.
 
     :param env: the env that holds the statistics, for a model that has neither just trained nor
         has them inside. Those of Gymnasium's `NormalizeObservation` are merged across the envs.
     :param stats: a file or a `Normalizer` to save in place of those, or `False` for none.
     :param replay_buffer: also save an off-policy model's replay buffer, for resuming. Without it,
-        the buffer of this run's earlier save stays. A fuller buffer is never replaced.
+        the buffer of this model's earlier save stays. A fuller buffer is never replaced.
     :param score: a mean return to note in `agent.json`.
     :return: the folder.
     """
@@ -51,9 +53,15 @@ def save_agent(
     if venv is not None:
         require_spaces(model, venv)
     agent, wrapper = whole_agent(model, stats, venv)
+    if stats is None and wrapper and _hides_reward_scaling(model):
+        warnings.warn(
+            "The model's VecNormalize is set to evaluate, so it does not show whether training scaled "
+            f"rewards. Resuming will have norm_reward={wrapper.norm_reward}. If training had "
+            "another value, set venv.training = True and venv.norm_reward, and save again.",
+            stacklevel=2,
+        )
     facts = {
         "algorithm": type(model).__name__,
-        "run": list(runs_of(model))[-1],
         "steps": int(model.num_timesteps),
         "updates": updates_of(model),
         "score": None if score is None else float(score),
@@ -68,7 +76,7 @@ def save_agent(
         if replay_buffer and isinstance(model, OffPolicyAlgorithm) and model.replay_buffer:
             model.save_replay_buffer(draft / REPLAY)
             facts["transitions"] = model.replay_buffer.size() * model.replay_buffer.n_envs
-        _replace(target, draft, facts, runs_of(model))
+        _replace(target, draft, facts, own_zips(model))
     return target.path
 
 
@@ -77,13 +85,20 @@ def agent_folder(path: StrPath) -> Folder:
     return Folder(path, "agent.json", "vecenv-book/agent")
 
 
-def _replace(target: Folder, draft: Path, facts: dict[str, Any], runs: dict[Any, Any]) -> None:
+def _hides_reward_scaling(model: BaseAlgorithm) -> bool:
+    """Whether its wrapper was frozen after training, with `norm_reward` off and recorded nowhere."""
+    live, held = model.get_vec_normalize_env(), vars(model).get("statistics")
+    if not live or live.training or (isinstance(held, dict) and "norm_reward" in held):
+        return False
+    return not live.norm_reward and live.ret_rms.count >= model.num_timesteps > 0
+
+
+def _replace(target: Folder, draft: Path, facts: dict[str, Any], own: set[str | None]) -> None:
     """Commit the draft, after setting aside whatever it would destroy that is not its own past."""
     old, has_buffer = target.manifest(), (draft / REPLAY).exists()
-    run = old.get("run")
-    left_at = facts["updates"] if runs.get(run) is None else runs[run]
-    is_past = run in runs and old["updates"] <= left_at
-    keeps_buffer = run in runs and not has_buffer
+    is_past = not own.isdisjoint({old["files"].get(MODEL), sha256(target.path / MODEL)})
+    own.add(sha256(draft / MODEL))
+    keeps_buffer = is_past and not has_buffer
     facts.setdefault("transitions", old.get("transitions", 0) if keeps_buffer else 0)
     loses_buffer = facts["transitions"] < old.get("transitions", 0)
     loses_statistics = STATS in old["files"] and not (draft / STATS).exists()

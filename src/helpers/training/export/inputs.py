@@ -70,13 +70,14 @@ def find_input(
         raise ValueError(
             f"Wrong observation space{under(key)}: the model has {seen}, which the wrappers "
             f"{[step['name'] for step in wrappers]} do not make of {raw or 'any env'}. "
-            "Pass env= with the wrappers that the model trained under."
+            "Use export_policy, and pass env= with the wrappers that the model trained under."
         )
     if moments and moments.mean.shape not in (found.frame_shape, seen.shape):
         raise ValueError(
             f"The statistics{under(key)} have shape {moments.mean.shape}, and the model takes "
             f"{seen.shape}. They are from another env, or the model trained under a VecFrameStack "
-            "that its files do not record. Then pass env=VecFrameStack(...), as in training."
+            "that its files do not record. Then use export_policy in Python, and pass "
+            "env=VecFrameStack(...), as in training."
         )
     if found.n_stack > 1 and found.normalizes_frames and seen.dtype not in ("float32", "float64"):
         raise CannotExport(

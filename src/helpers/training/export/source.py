@@ -51,7 +51,7 @@ def find_wrappers(venv: VecEnv | None, recorded: Recipe, stats: Any) -> Recipe:
         if "custom" in step and "in_env" not in step:
             raise CannotExport(
                 f"Cannot export what the wrapper {step['name']} does. If it changes neither "
-                "observations nor actions, pass env= without it."
+                "observations nor actions, use export_policy, and pass env= without it."
             )
     return wrappers
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import tempfile
+import zipfile
 from collections.abc import Collection
 from contextlib import closing, suppress
 from functools import partial
@@ -15,6 +16,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from helpers.runtime.files import StrPath
+from helpers.runtime.model_zip import is_hidden
 from helpers.runtime.normalizer import Normalizer
 from helpers.runtime.statistics import own_formula
 from helpers.training.agent.folder import Folder, drafting
@@ -56,7 +58,8 @@ def package_agent(
     :param model: an SB3, sb3-contrib or SBX model, with or without an env.
     :param eval_env: the env to score on. Its `VecNormalize` gives the statistics for a model that
         has neither just trained nor has them inside.
-    :param folder: where to write. An earlier package there is replaced; other files stay.
+    :param folder: where to write. An earlier package there is replaced; other files stay. A folder
+        that holds any other model zip is refused, since an upload would publish all that is in it.
     :param stats: a `Normalizer`, a file or a normalized VecEnv to use in place of those, or `False`
         to confirm that the model needs none.
     :param env_id: the env's name on the card. By default, its Gymnasium id or its class.
@@ -107,6 +110,11 @@ def package_agent(
 
         outdated = [STATS, *target.manifest()["files"]]
         at_stake = {*os.listdir(draft), *outdated, target.manifest_name}
+        if private := target.foreign(_model_zips(target.path) - at_stake):
+            raise ValueError(
+                f"{target.path / private[0]} may hold your paths, code and secrets, and would be "
+                "uploaded with the folder. Give the package a folder of its own."
+            )
         if not overwrite and (foreign := target.foreign(at_stake)):
             raise ValueError(
                 f"{target.path / foreign[0]} was not written by package_agent, or has changed since, "
@@ -120,6 +128,13 @@ def package_agent(
     if env.withheld:
         print(f"The env's arguments are not published. To publish them: include={env.withheld}")
     return target.path
+
+
+def _model_zips(folder: Path) -> set[str]:
+    """The model zips in `folder`, at any depth, but for those in hidden drafts."""
+    names = (path.relative_to(folder) for path in folder.rglob("*") if zipfile.is_zipfile(path))
+    shown = (name for name in names if not any(map(is_hidden, name.parts)))
+    return {str(name) for name in shown if zipfile.Path(folder / name, "policy.pth").exists()}
 
 
 def _write_deployables(model: BaseAlgorithm, venv: VecEnv, draft: Path) -> None:
