@@ -111,6 +111,8 @@ def main() -> None:
                 name: np.array([run["curve"] for run in runs if run["setup"] == setup])
                 for name, setup in setups.items()
             }
+    if not races:
+        parser.exit(message="No task has a whole seed yet, so there is nothing to record.\n")
     results = {task: outcome(curves) for task, curves in races.items()}
     whole = {"seconds": args.seconds, "recipe": RECIPE, "tasks": results}
     record("race", {"tables": tables(results, args.seconds), **whole})

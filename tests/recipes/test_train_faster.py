@@ -1,5 +1,6 @@
 """The quicker recipes run, and hold the settings that their benchmarks timed."""
 
+import json
 import runpy
 
 import pytest
@@ -41,3 +42,8 @@ def test_a_recipe_trains_with_the_timed_settings_and_replaces_nothing(
     before = contents(tmp_path)
     assert "FileExistsError" in attempt(recipe(name, STEPS=120), tmp_path).err
     assert contents(tmp_path) == before
+
+
+def test_the_recorded_result_is_of_these_settings():
+    setups = json.loads((ROOT / "benchmarks/results/ablation.json").read_text("utf-8"))["setups"]
+    assert (setups["Train faster"], setups["Train and save"]) == (RECIPE["PPO"], TRAIN_AND_SAVE)
