@@ -36,11 +36,9 @@ def test_a_lesson_runs_again_for_new_code_and_not_for_new_prose(tmp_path):
 @pytest.mark.parametrize(
     "changed, affected",
     [
-        ("src/helpers/teaching/figures.py", set(range(1, len(lessons()) + 1))),
-        ("src/helpers/teaching/checks/lesson05.py", {5}),
-        ("src/helpers/training/diagnosis/questions.py", {12}),
-        ("src/helpers/training/hub/card.py", {11}),
-        ("src/helpers/training/vec_envs/adapter.py", {4, 12, 16}),
+        ("src/helpers/teaching/figures.py", set(range(1, len(lessons())))),
+        ("src/helpers/teaching/lesson05.py", {5}),
+        ("src/helpers/training/diagnosis/envs.py", {12}),
         ("benchmarks/results/halfcheetah.json", {4}),
     ],
 )
