@@ -60,7 +60,8 @@ function terms(text) {
  * @param {string} query
  */
 function lastMessage(query) {
-  const start = [...query.matchAll(/\b\w+(Error|Exception|Warning)(:|\s*$)/g)].at(-1)?.index;
+  const names = /\b(\w+(Error|Exception|Warning)|(\w+\.)+[A-Z]\w+)(:|\s*$)/g;
+  const start = [...query.matchAll(names)].at(-1)?.index;
   return /\.py\b/.test(query.slice(0, start ?? 0)) ? query.slice(start) : query;
 }
 

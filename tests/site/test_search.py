@@ -58,7 +58,7 @@ def test_each_real_error_line_finds_its_entry_from_disk(visit):
                 missed[query] = entry, found
             else:
                 assert page.locator(f'#search-results a[href="{entry}"] ~ p mark').count()
-    assert not missed
+    assert not missed, [query[-80:] for query in missed]
 
 
 def test_each_plain_sentence_finds_its_answer(visit):

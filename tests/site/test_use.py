@@ -32,6 +32,7 @@ def test_the_phone_menu_opens_and_leads_somewhere(site, visit):
 def test_each_question_is_two_clicks_away_and_opens_on_its_own_answer(site, visit):
     page = visit(site + "book/start.html")
     page.locator("article").get_by_role("link", name="Find your question").click()
+    page.wait_for_url("**/questions.html")
     links = page.locator("article li a[href*='notebooks/']")
     listed = links.evaluate_all("all => all.map(each => [each.href, each.innerText])")
     assert len(listed) == sum(len(answers(read(lesson))) for lesson in lessons()[1:])
@@ -56,7 +57,8 @@ def test_a_result_stays_folded_until_the_reader_asks(site, visit):
 
 
 def test_maths_works_from_disk(visit):
-    page = visit((HTML / "notebooks/09_inference_by_hand.html").as_uri())
+    page = visit((HTML / "notebooks/04_find_the_bottleneck.html").as_uri())
+    unfold_results(page)
     expect(page.locator(".formula math mfrac").first).to_be_visible()
 
 

@@ -146,7 +146,7 @@ def test_in_jupyterlab_links_from_a_lesson_and_a_report_open_styled_pages(kit, v
         viewer = page.frame_locator("iframe:visible")
         for link, title in [
             ("troubleshooting: stats-new", CODES["stats-new"]),
-            ("troubleshooting", "Troubleshooting"),
+            ("Troubleshooting", "Troubleshooting"),
         ]:
             page.get_by_role("tab", name="links.ipynb").click()
             page.get_by_role("link", name=link, exact=True).click()
