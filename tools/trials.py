@@ -61,7 +61,7 @@ def run(*command: object, cwd: Path | None = None) -> str:
     done = subprocess.run(list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True)
     if done.returncode:
         sys.exit(
-            f"Failed: {' '.join(map(str, command))}\n{done.stdout[-6000:]}{done.stderr[-3000:]}"
+            f"Failed: {' '.join(map(str, command))}\n{done.stdout[-20000:]}{done.stderr[-3000:]}"
         )
     return done.stdout
 
@@ -176,7 +176,8 @@ def oldest(scratch: Path) -> None:
         scratch / "env",
         f"{build_wheel(scratch / 'dist')}[lessons,onnx]",
         *(f"{name}=={floor}" for name, floor in floors),
-        *pinned("torch", "pytest", "hypothesis", "psutil", "huggingface-hub", "markdown-it-py"),
+        *pinned("torch", "pytest", "hypothesis", "psutil", "nbformat"),
+        *pinned("huggingface-hub", "markdown-it-py"),
     )
     tests = [
         f"tests/{name}" for name in ("runtime", "inspection", "training", "teaching", "test_cli.py")

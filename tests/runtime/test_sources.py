@@ -83,6 +83,7 @@ def test_released_exports_give_their_statistics(name):
     assert_same(Normalizer.load(SAMPLES / name).mean, np.load(SAMPLES / name)["mean"][-3:])
 
 
+@pytest.mark.skipif(np.__version__ == "1.26.0", reason="it opens no array that NumPy 2 pickled")
 def test_pickles_from_release_0_2_open_whole():
     stored = pickle.loads((SAMPLES / "pickles_v2.pkl").read_bytes())
     norm, policy = stored["normalizer"], stored["policy"]

@@ -11,7 +11,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from helpers.training.vec_envs.adapter import VectorEnvAdapter
+from helpers.training.vec_envs.adapter import RECORDS_SAME_STEP, VectorEnvAdapter
 from tests.envs import RandomEnv, assert_same
 from tests.training.vec_envs.starting import START
 
@@ -106,6 +106,9 @@ def test_episodes_that_end_at_different_steps_are_recorded_truly(mode):
         for steps in (recorded, monitored)
     )
     assert len({length for _, length in expected}) > 3
+    if mode == AutoresetMode.SAME_STEP and not RECORDS_SAME_STEP:
+        assert not got  # Gymnasium's own record is wrong, so none is passed on
+        return
     np.testing.assert_allclose(got, expected, atol=1e-5)
     np.testing.assert_allclose(recorder.return_queue, [each for each, _ in expected], atol=1e-5)
 

@@ -12,6 +12,8 @@ from stable_baselines3.common.vec_env.util import dict_to_obs, obs_space_info
 
 Info = dict[str, Any]
 Batch = dict[Any, np.ndarray]  # an array for each key of the observation, or one under None
+# Before 1.4, RecordEpisodeStatistics leaves out each episode's first step in same-step mode.
+RECORDS_SAME_STEP = [int(part) for part in gym.__version__.split(".")[:2]] >= [1, 4]
 _NO_PARTIAL_RESET = (
     "{} cannot reset one env alone, so the step after each episode would be a false transition. "
     "Use gym.make_vec(..., vectorization_mode='sync') with no vector wrapper around it, and "
@@ -74,8 +76,9 @@ class VectorEnvAdapter(VecEnv):
                 if "final_info" in infos[index]:  # the rest is then the reset's info
                     self.reset_infos[index] = infos[index]
                     infos[index] = infos[index].pop("final_info")
-                    if isinstance(self.reset_infos[index].get("episode"), dict):  # a wrapper's
-                        infos[index]["episode"] = self.reset_infos[index].pop("episode")
+                    episode = self.reset_infos[index].pop("episode", None)  # a vector wrapper's
+                    if isinstance(episode, dict) and RECORDS_SAME_STEP:
+                        infos[index]["episode"] = episode
                 infos[index]["terminal_observation"] = final_obs[index]
             else:
                 last = {key: array[index].copy() for key, array in batch.items()}
@@ -135,7 +138,8 @@ class VectorEnvAdapter(VecEnv):
         try:
             obs, info = self.vector_env.reset(options={"reset_mask": chosen.copy()})
         except (AssertionError, ValueError) as error:
-            if not any(words in str(error) for words in ("partial", "reset_mask")):
+            text = str(error)  # Gymnasium 1.1 refuses with a bare assert
+            if text and "partial" not in text and "reset_mask" not in text:
                 raise
             raise ValueError(refusal) from error
         for attributes, name, old in before:  # in a copy, since an info may hold the array
