@@ -45,8 +45,9 @@ function stems(all) {
  * @returns {Map<string, number>}
  */
 function terms(text) {
-  const whole = stems(words(text));
-  const parts = words(text).flatMap((word) => word.match(PART) ?? []);
+  const all = words(text);
+  const whole = stems(all);
+  const parts = all.flatMap((word) => word.match(PART) ?? []);
   const pairs = whole.slice(1).map((stem, before) => `${whole[before]} ${stem}`);
   const weights = new Map();
   for (const part of stems(words(parts.join(" ")))) weights.set(part, 0.5);

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from html import escape
-from pathlib import Path
 
 import yaml
 from docutils import nodes
@@ -38,10 +37,6 @@ def lesson_output(tag: str) -> str:
     return _html(next(cell for cell in cells if tag in tags(cell)).outputs[0].data["text/html"])
 
 
-def _link(lesson: Path) -> str:
-    return f"[{title(read(lesson))}](../notebooks/{lesson.name})"
-
-
 def lesson_times() -> str:
     """Each lesson's estimated minutes, and what it took to run in this build."""
     rows, total = [], 0.0
@@ -49,7 +44,8 @@ def lesson_times() -> str:
         notebook = read(EXECUTED / lesson.name)
         run = notebook.metadata["run"]
         took = [f"{run['seconds']:.0f}", f"{run['peak_mib']:,.0f}"]
-        rows.append([_link(lesson), str(minutes(notebook)), *took])
+        link = f"[{title(notebook)}](../notebooks/{lesson.name})"
+        rows.append([link, str(minutes(notebook)), *took])
         total += run["seconds"]
     header = ["Lesson", "Minutes to work through (estimate)", "Seconds to run", "Peak MiB"]
     note = (

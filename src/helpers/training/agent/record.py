@@ -45,8 +45,7 @@ def whole_agent(
     It records the wrappers that the model trained under or, where it knows of none, those of `venv`.
     """
     norm = plain_formula(choose(model, stats, venv))
-    held = vars(model).get("statistics")
-    if norm and stats is None and isinstance(held, dict) and "ret_rms" in held:
+    if norm and stats is None and (held := _held(model)):
         # A wrapper that is set to evaluate no longer shows whether training scaled rewards.
         is_recorded = "norm_reward" in held or held.get("training", True)
         if is_recorded and not norm.training and not norm.norm_reward:
@@ -56,6 +55,12 @@ def whole_agent(
     wrapper = _wrapper_for(model, venv, recipe, norm) if norm else None
     attach(twin := copy(model), recipe, norm, wrapper)
     return twin, wrapper
+
+
+def _held(model: BaseAlgorithm) -> dict[str, Any]:
+    """`model.statistics`. Empty if it has none, or if that name holds something of the user's."""
+    held = vars(model).get("statistics")
+    return held if isinstance(held, dict) and "ret_rms" in held else {}
 
 
 def _wrapper_for(
@@ -84,8 +89,8 @@ def attach(
     :param wrapper: holds `norm`. The model shares its running statistics, and so stays current.
     """
     fields = vars(model)
-    held = fields.get("statistics")
-    held = fields.pop("statistics") if isinstance(held, dict) and "ret_rms" in held else {}
+    if held := _held(model):
+        del fields["statistics"]
     if norm and wrapper:
         fields["statistics"] = statistics_of(norm, wrapper)
         # A wrapper that was frozen only to evaluate has seen every step, and is live on resuming.
