@@ -3,8 +3,9 @@
     python benchmarks/recovery.py FOLDER...
 
 The folders are those of `wrong_statistics.py`, whose recorded result gives the scale of skill and
-the re-estimated scores. Each agent gets one search, from its zip and eight envs. The result
-then plays that study's 20 episodes, which the search never saw. A stopped run resumes.
+the re-estimated scores. Each agent gets one search, from its zip and eight envs, and the two that
+are hardest get three. The result then plays that study's 20 episodes, which the search never saw.
+A stopped run resumes.
 """
 
 from typing import Any
@@ -19,7 +20,8 @@ from helpers.teaching import recorded
 
 ENVS = 8
 SETTINGS = {"max_steps": 500_000, "envs": ENVS, "seed": 2000}
-TUNED_ON = ["PPO HalfCheetah", "PPO Hopper"]
+FALLING, MORE_SEEDS = ["PPO Hopper", "PPO Walker2d"], [3000, 4000]
+TUNED_ON = ["PPO HalfCheetah", *FALLING]
 
 
 def search(agent: zoo.Agent, max_steps: int, envs: int, seed: int) -> dict[str, Any]:
@@ -41,11 +43,13 @@ def search(agent: zoo.Agent, max_steps: int, envs: int, seed: int) -> dict[str, 
 def main() -> None:
     agents, workers = zoo.command_line(__doc__)
     jobs = [{"name": name, **SETTINGS} for name in agents]
-    results = run_jobs("recovery", lambda name, **rest: search(agents[name], **rest), jobs, workers)
+    jobs += [job | {"seed": seed} for job in jobs if job["name"] in FALLING for seed in MORE_SEEDS]
+    runs = run_jobs("recovery", lambda name, **rest: search(agents[name], **rest), jobs, workers)
+    runs.sort(key=lambda run: run["name"])
 
     known = {each["name"]: each["returns"] for each in recorded("wrong_statistics")["agents"]}
     by_agent = [["Agent", "Right", "Re-estimated", "Recovered", "Skill", "Env steps"]]
-    for result in results:
+    for result in runs:
         right, random, updating = (
             known[result["name"]][key] for key in ("right", "random", "re-estimated")
         )
@@ -55,9 +59,12 @@ def main() -> None:
         }
         means = (f"{round(np.mean(each)):,}" for each in (right, updating, result["returns"]))
         name = result["name"] + (" (tuned on)" if result["name"] in TUNED_ON else "")
+        if result["seed"] in MORE_SEEDS:
+            name = f"{result['name']}, search {MORE_SEEDS.index(result['seed']) + 2}"
         by_agent.append(
             [name, *means, f"{result['skill']['recovered']:.0%}", f"{result['steps']:,}"]
         )
+    results = [run for run in runs if run["seed"] not in MORE_SEEDS]
     not_run = sorted(set(agents) - {result["name"] for result in results})
     by_agent += [[name, "", "", "not run", "", ""] for name in not_run]
     summary = {
@@ -76,6 +83,7 @@ def main() -> None:
             "not_run": not_run,
             "summary": summary,
             "agents": results,
+            "more_seeds": [run for run in runs if run["seed"] in MORE_SEEDS],
         },
     )
 

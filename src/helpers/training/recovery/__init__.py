@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 
 from helpers.inspection import recover
 from helpers.inspection.agent_files import open_agent
-from helpers.inspection.recovery_report import CLIPPED, ESTIMATED, Layout, Recovery, training_score
+from helpers.inspection.recovery_report import CLIPPED, ESTIMATED, Layout, Recovery
 from helpers.runtime.files import StrPath
 from helpers.runtime.model_zip import ModelZip
 from helpers.runtime.statistics import CLIP_OBS
@@ -81,10 +81,12 @@ def recover_statistics(
         model = restore_model(open_agent(model), trust=trust)
     require_spaces(model, venv)
     player = Player(model, as_model_sees(venv))
-    lengths = [int(episode["l"]) for episode in model.ep_info_buffer or []]
+    returns, lengths = (
+        np.array([each[key] for each in model.ep_info_buffer or []]) for key in "rl"
+    )
     with evaluating(model), tqdm(total=max_steps, unit="step", disable=not progress) as bar:
         trials = Trials(player, layout, known.clip_obs, deterministic, max_steps, bar)
-        search, interrupted = Search(trials, known, training_score(trace), lengths), False
+        search, interrupted = Search(trials, known, returns, lengths), False
         try:
             with suppress(OutOfSteps):
                 search.run(seed)

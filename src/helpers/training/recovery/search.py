@@ -6,7 +6,7 @@ training, from the random play at its start to the good play at its end.
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -20,11 +20,13 @@ from helpers.runtime.statistics import EPSILON
 from helpers.training.recovery.trials import Guess, OutOfSteps, Trial, Trials, deviation
 
 WATCHED_STEPS = 10_000  # for each first estimate
-POPULATION, GENERATIONS = 16, 10  # trials in a generation, and generations in a round
-NOISE = (0.4, 0.31, 0.24, 0.19, 0.15, 0.12, 0.1)  # in standard deviations; one for each round
+POPULATION, ROUNDS = 16, 6  # trials in a generation, and equal shares of the budget
+NOISE = np.geomspace(0.4, 0.1, ROUNDS)  # in standard deviations
+# In training's longest episodes. A short horizon pays for getting going: judged by its whole
+# return, an agent that can fall settles for standing still.
+HORIZONS, SHORTEST_HORIZON = np.geomspace(1 / 6, 2, ROUNDS), 100
+LONG_EPISODE = 1000  # for a model that stores no episodes
 GOOD_PLAY_SHARE = 0.6  # of training, the rest being like random play
-SHORTEST_HORIZON = 100
-PATIENCE = 2  # rounds without a gain, once the training score is within reach
 GAIN, WITHIN_REACH = 0.05, 0.1  # as shares of a score
 _WEIGHTS = np.log(POPULATION / 2 + 0.5) - np.log(np.arange(1, POPULATION // 2 + 1))  # CMA-ES's
 
@@ -74,8 +76,9 @@ class Search:
 
     trials: Trials
     known: Lines
-    training_score: float | None
-    training_lengths: Sequence[int]
+    returns: np.ndarray
+    lengths: np.ndarray
+    """With `returns`, the last episodes of training. A model may store none."""
     best: Guess | None = None
     score: float | None = None
     _played: dict[Guess, list[Trial]] = field(default_factory=dict)
@@ -118,7 +121,7 @@ class Search:
         """Add episodes to this guess's record, and take the guess with the best record."""
         played = self._measure(guess)
         self._played.setdefault(guess, []).extend(played)
-        self.best = max(self._played, key=self._mean)
+        self.best = self._leader
         self.score = self._mean(self.best)
         self.trials.bar.set_postfix(best=self.score)
 
@@ -129,41 +132,35 @@ class Search:
         return self.score
 
     def _evolve(self, evolution: Evolution) -> None:
-        horizon, stalled = self._first_horizon(), PATIENCE - 1
-        for noise in itertools.cycle(NOISE):
-            before = max(map(self._mean, self._played))
-            finished = self._round(evolution, noise, horizon)
+        for number in range(ROUNDS):
+            before = self._mean(self._leader)
+            self._round(evolution, number)
             self.compare(evolution.centre)
-            gain = self._mean(evolution.centre) - before
-            stalled = 0 if gain > GAIN * abs(before) else stalled + 1
-            if gain <= 0:
-                horizon *= 2
-            if not finished or (stalled >= PATIENCE and self._within_reach(before + max(gain, 0))):
+            best = self._mean(self._leader)
+            if best <= before + GAIN * abs(before) and self._within_reach(best):
                 return
 
-    def _round(self, evolution: Evolution, noise: float, horizon: float) -> bool:
-        """False if it stopped early, to leave steps for the five measurements that end a search."""
-        budget = self.trials.max_steps
-        longest = self._episodes * max(self.training_lengths, default=0)
-        self.trials.max_steps -= min(5 * max(self._most_steps, longest), budget // 2)
-        stream, finished = self.trials.play(evolution.guesses(noise), horizon), False
+    def _round(self, evolution: Evolution, number: int) -> None:
+        """Spend this round's share of the steps, and leave some for the play-off."""
+        trials, budget, noise = self.trials, self.trials.max_steps, NOISE[number]
+        longest = max(self.lengths, default=LONG_EPISODE)
+        trials.max_steps -= min(5 * max(self._most_steps, self._episodes * longest), budget // 2)
+        end = trials.steps + (trials.max_steps - trials.steps) / (ROUNDS - number)
+        horizon = max(HORIZONS[number] * longest, SHORTEST_HORIZON)
+        stream = trials.play(evolution.guesses(noise), horizon)
         with suppress(OutOfSteps):
-            for _ in range(GENERATIONS):
+            while trials.steps < end:
                 evolution.update(list(itertools.islice(stream, POPULATION)), noise)
-            finished = True
-        self.trials.max_steps = budget
-        return finished
+        trials.max_steps = budget
 
-    def _first_horizon(self) -> float:
-        """Where all episodes are equally long, their starts rank guesses for far fewer steps."""
-        lengths = {trial.seen.count for played in self._played.values() for trial in played}
-        lengths.update(self.training_lengths)
-        return max(max(lengths) // 8, SHORTEST_HORIZON) if len(lengths) == 1 else math.inf
+    @property
+    def _leader(self) -> Guess:
+        return max(self._played, key=self._mean)
 
     @property
     def _episodes(self) -> int:
         """For one measurement: about a sixtieth of the budget, and the same number for each env."""
-        length = np.mean(self.training_lengths or [1000])
+        length = self.lengths.mean() if self.lengths.size else LONG_EPISODE
         wanted = np.clip(self.trials.max_steps / 60 // length, 4, 32)
         n_envs = self.trials.player.venv.num_envs
         return math.ceil(wanted / n_envs) * n_envs
@@ -178,8 +175,11 @@ class Search:
         return float(np.mean([trial.score for trial in self._played[guess]]))
 
     def _within_reach(self, score: float) -> bool:
-        target = self.training_score
-        return target is not None and score >= target - WITHIN_REACH * abs(target)
+        if not self.returns.size:
+            return False
+        # Where exploring made the agent fall, its longest episodes show what it can do.
+        target = max(self.returns.mean(), self.returns[self.lengths == self.lengths.max()].mean())
+        return bool(score >= target - WITHIN_REACH * abs(target))
 
 
 def as_guess(moments: Moments) -> Guess:

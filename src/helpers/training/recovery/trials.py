@@ -51,7 +51,8 @@ class Trials:
     def play(self, guesses: Iterable[Guess], horizon: float = np.inf) -> Iterator[Trial]:
         """Yield a trial of each guess as it ends. An env that is free takes the next guess.
 
-        :param horizon: end the trials once all are this long. A VecEnv resets all its envs or none.
+        :param horizon: the step by which a reward's weight has fallen from 1 to 0. The trials end
+            once all are this long, since a VecEnv resets all its envs or none.
         """
         waiting, n_envs = iter(guesses), self.player.venv.num_envs
         obs, state = self.player.venv.reset(), None
@@ -72,8 +73,9 @@ class Trials:
                 history.append(row)
             actions, state = self._act(obs, (raw - mean) / std, state, starts)
             obs, rewards, starts = self._step(actions)
-            scores += rewards
-            if min(map(len, rows)) >= horizon:
+            ages = np.array([len(history) for history in rows])
+            scores += rewards * np.maximum(1 - ages / horizon, 0)
+            if ages.min() >= horizon:
                 obs, starts = self.player.venv.reset(), np.ones(n_envs, dtype=bool)
             for i in np.flatnonzero(starts):
                 if (guess := playing[i]) is not None:
