@@ -21,7 +21,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecNormalize
 
 from helpers import profile_training
-from helpers.training.profiling.stopwatch import PARTS, Stopwatch
+from helpers.training.profiling.stopwatch import timing
 
 ENV_ID = "HalfCheetah-v5"
 STEPS = 1_000_000
@@ -59,7 +59,7 @@ def start() -> tuple[PPO, VecNormalize, dict[str, Any]]:
     log = {
         "projected_seconds": profile.project(STEPS),
         "projected_shares": profile.shares,
-        "seconds": dict.fromkeys(PARTS, 0.0),
+        "seconds": dict.fromkeys(profile.seconds, 0.0),
         "cpu_seconds": 0.0,
         "curve": [],
     }
@@ -71,13 +71,13 @@ def main() -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
     model, norm, log = start()
     while model.num_timesteps < STEPS:
-        watch, cpu_before = Stopwatch(), time.process_time()
-        with watch.watching(model):
+        cpu_before = time.process_time()
+        with timing(model) as spent:
             model.learn(
                 min(CHECKPOINT_EVERY, STEPS - model.num_timesteps), reset_num_timesteps=False
             )
         log["cpu_seconds"] += time.process_time() - cpu_before
-        for part, seconds in watch.seconds().items():
+        for part, seconds in spent.items():
             log["seconds"][part] += seconds
         recent = [episode["r"] for episode in model.ep_info_buffer or []][-20:]
         point = {

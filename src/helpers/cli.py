@@ -9,8 +9,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict
-from itertools import chain, count
-from pathlib import Path
 
 import helpers
 from helpers.inspection import summary
@@ -19,7 +17,7 @@ from helpers.inspection.recover import recover_from_zip
 from helpers.inspection.table import stats_table
 from helpers.runtime import stats_format
 from helpers.runtime.extras import needs_extra
-from helpers.runtime.files import as_path, replacing
+from helpers.runtime.files import as_path, free_name, replacing
 from helpers.runtime.normalizer import Normalizer
 
 _STATS = "statistics: SB3's .pkl of any age, a .json, or a model zip that holds them"
@@ -67,7 +65,8 @@ def _recover(args: argparse.Namespace) -> None:
 
 
 def _write_statistics(norm: Normalizer, args: argparse.Namespace) -> None:
-    output = _free_name(args)
+    is_taken = os.path.lexists(args.output) and not args.force  # while the command ran
+    output = free_name(args.output, first=2) if is_taken else args.output
     if output.suffix.lower() == ".json":
         norm.save(output)
     else:
@@ -119,13 +118,6 @@ def _check_output(args: argparse.Namespace, suffixes: tuple[str, str]) -> None:
         raise ValueError(f"The output must end in {' or '.join(suffixes)}, unlike {args.output}.")
     if os.path.lexists(args.output) and not args.force:
         raise ValueError(f"{args.output} exists. Choose another name, or pass --force.")
-
-
-def _free_name(args: argparse.Namespace) -> Path:
-    """The output, or the next free name if a file has taken it while the command ran."""
-    first: Path = args.output
-    names = chain([first], (first.with_stem(f"{first.stem}-{n}") for n in count(2)))
-    return next(name for name in names if args.force or not os.path.lexists(name))
 
 
 def _with_flags(message: object) -> str:

@@ -16,7 +16,6 @@ from helpers.runtime.model_zip import ModelZip, is_unzipped_model
 from helpers.runtime.trace import Trace
 
 MAX_NAMED = 5  # files in one message
-REPLAY = "replay_buffer.pkl"
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,14 +58,6 @@ class AgentFiles:
         match = re.fullmatch(r"(.*)_(\d+_steps)", self.path.stem)
         path = match and self.path.with_name(f"{match[1]}_{kind}_{match[2]}.pkl")
         return path if path and path.is_file() else None
-
-    @property
-    def replay_file(self) -> Path | None:
-        """The replay buffer that `CheckpointCallback` or RL Zoo wrote for this model."""
-        is_zoos = self.zoo.folder == self.path.with_suffix("")
-        if is_zoos and (path := self.path.with_name(REPLAY)).is_file():
-            return path
-        return self.checkpoint_file("replay_buffer")
 
 
 def open_agent(path: StrPath, nearby: Nearby | None = None) -> AgentFiles:

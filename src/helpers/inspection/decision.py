@@ -199,14 +199,15 @@ def _given(trace: Trace, stats: Any, own: Own) -> Decision:
 
 def _by_manifest(manifest: Manifest) -> Decision | None:
     verdict = manifest.fields.get("verdict", "its own")  # what was concluded when it was saved
-    if manifest.stats_name in manifest.fields["files"]:
-        stats = read_statistics(manifest.verified(manifest.stats_name))
+    name, stats_name = manifest.kind.name, manifest.kind.stats_name
+    if stats_name in manifest.fields["files"]:
+        stats = read_statistics(manifest.verified(stats_name))
         if verdict == "its own":
-            return Decision(Row.PROVED, stats, f"{manifest.name} lists both with their checksums.")
+            return Decision(Row.PROVED, stats, f"{name} lists both with their checksums.")
         return Decision(Row.LIKELY, stats, "They were saved with the model, but without proof.")
     if verdict == "none found, and it may need them":
         return None
-    return Decision(Row.RAW, None, f"{manifest.name} says that it was saved without any.")
+    return Decision(Row.RAW, None, f"{name} says that it was saved without any.")
 
 
 def _expected_file(files: AgentFiles, zoo: ZooConfig) -> Path | None:

@@ -4,6 +4,7 @@ import bisect
 import os
 import re
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -91,13 +92,13 @@ class Nearby:
         return [path for place in places for path in place.statistics]
 
     def _sorted(self, folder: Path) -> list[list[Statistics]]:
-        kinds: list[list[Statistics]] = [[], []]
+        checkpoints: list[Statistics] = []
+        others: list[Statistics] = []
         for path in self.paths(folder):
-            try:
-                kinds[bool(_CHECKPOINT.fullmatch(path.stem))].append(self.read(path))
-            except (ValueError, OSError):
-                continue  # `decide` reports it if there is no other
-        return [sorted(kind, key=lambda stats: stats.returns.count) for kind in kinds]
+            kind = checkpoints if _CHECKPOINT.fullmatch(path.stem) else others
+            with suppress(ValueError, OSError):  # `decide` reports it if there is no other
+                kind.append(self.read(path))
+        return [sorted(kind, key=lambda s: s.returns.count) for kind in (others, checkpoints)]
 
 
 def above(folder: Path) -> Path:

@@ -1,5 +1,7 @@
 """Read a user's file within limits, name what it is when it is the wrong kind, and write whole."""
 
+import hashlib
+import itertools
 import json
 import os
 import shutil
@@ -96,6 +98,19 @@ def explaining(failure: str) -> Iterator[None]:
         raise ValueError(f"{failure}: it lacks the field {str(error)[:80]}.") from None
     except (TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
         raise ValueError(f"{failure}: a field has the wrong type ({str(error)[:120]}).") from None
+
+
+def sha256(path: Path) -> str | None:
+    """A file's checksum, or `None` if there is no such file."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
+
+
+def free_name(path: Path, first: int = 1) -> Path:
+    """`path` with the lowest number after its stem that nothing has yet, as in `earlier-1`."""
+    names = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(first))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def flush_to_disk(path: Path) -> None:

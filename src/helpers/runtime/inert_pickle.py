@@ -171,10 +171,8 @@ class _Decoder:
         if id(node) in self._seen:
             self._charge(self._seen[id(node)][1])
         else:
-            self._seen[id(node)], before = (
-                (None, _NODE_BYTES),
-                self._left,
-            )  # None is what a cycle gets
+            before = self._left
+            self._seen[id(node)] = None, _NODE_BYTES  # what a cycle gets
             self._charge(_NODE_BYTES)
             self._seen[id(node)] = self._decoded(node, depth + 1), before - self._left
         return self._seen[id(node)][0]

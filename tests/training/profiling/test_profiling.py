@@ -3,20 +3,25 @@ import re
 import time
 from unittest import mock
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.envs.classic_control import PendulumEnv
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from helpers import GroupedVecEnv, load_agent, profile_training, save_agent
-from helpers.training.profiling import Profile, stopwatch
+from helpers.training.profiling import Profile
 from helpers.training.profiling.remedies import remedies_for
 from tests.agents import bare, small
 from tests.envs import RandomEnv
 from tests.training.vec_envs.starting import START
+
+CLOCK = "helpers.training.profiling.stopwatch.perf_counter"
+PARTS = "env steps", "resets", "policy inference", "gradient updates", "the rest"
 
 
 @pytest.mark.parametrize("algorithm", [PPO, SAC, DQN, RecurrentPPO])
@@ -36,25 +41,28 @@ def test_training_goes_on_exactly_as_if_never_profiled(algorithm):
     assert outcome(True) == outcome(False)
 
 
-def test_each_part_gets_its_own_time_on_a_scripted_clock(monkeypatch):
+@pytest.mark.parametrize("vec_env", [DummyVecEnv, lambda fns: GroupedVecEnv(fns, 0)])
+def test_each_part_gets_its_own_time_on_a_scripted_clock(monkeypatch, vec_env):
     clock = [0.0]
-    monkeypatch.setattr(stopwatch, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(CLOCK, lambda: clock[0])
 
-    def costing(seconds, call):
+    def costs(seconds, owner, name):
+        call = getattr(owner, name)
+
         def slow(*args, **kwargs):
             clock[0] += seconds
             return call(*args, **kwargs)
 
-        return slow
+        monkeypatch.setattr(owner, name, slow)
 
-    model = small(PPO, make_vec_env("Pendulum-v1", 2), steps=0)
-    for env in model.env.envs:
-        env.step, env.reset = costing(1, env.step), costing(100, env.reset)
-    model.policy.forward, model.train = costing(3, model.policy.forward), costing(7, model.train)
-    watch = stopwatch.Stopwatch()
-    with watch.watching(model):
-        model.learn(16)
-    assert list(watch.seconds().values()) == [16, 200, 24, 7, 0]
+    model = small(PPO, vec_env([lambda: gym.wrappers.TimeLimit(PendulumEnv(), 4)] * 2), steps=0)
+    costs(1, PendulumEnv, "step")
+    costs(100, PendulumEnv, "reset")
+    costs(3, type(model.policy), "forward")
+    costs(7, PPO, "train")
+    profile = profile_training(model, seconds=1e-9)
+    assert profile.steps == 16
+    assert profile.seconds == dict(zip(PARTS, [16, 400, 24, 7, 0], strict=True))
 
 
 def test_envs_in_workers_are_usable_afterwards():
@@ -83,7 +91,7 @@ def test_a_model_whose_envs_were_stepped_for_real_can_still_be_saved(tmp_path):
 
 
 def test_amdahl_projection_and_display():
-    profile = Profile("<PPO>", 100, dict(zip(stopwatch.PARTS, [4, 1, 1, 3, 1], strict=True)))
+    profile = Profile("<PPO>", 100, dict(zip(PARTS, [4, 1, 1, 3, 1], strict=True)))
     assert (profile.max_speedup, profile.speedup(2)) == pytest.approx((2, 4 / 3))
     assert profile.project(1000) == 100
     assert "2.00 times" in str(profile) and "1,666.7 minutes" in str(profile)
@@ -105,7 +113,7 @@ def test_the_report_names_the_remedies_for_the_part_that_it_found(monkeypatch):
             return super().reset(**kwargs)
 
     clock = [0.0]
-    monkeypatch.setattr(stopwatch, "perf_counter", lambda: time.perf_counter() + clock[0])
+    monkeypatch.setattr(CLOCK, lambda: time.perf_counter() + clock[0])
     profile = profile_training(small(PPO, make_vec_env(SlowReset, 2), steps=0), seconds=0.01)
     assert profile.bottleneck == "resets"
     assert "Make reset quicker" in str(profile) and "batch_size" not in str(profile)
@@ -127,4 +135,4 @@ def test_remedies_for_updates_fit_the_algorithm_and_their_code_runs(algorithm, a
 
 def test_every_part_has_a_remedy():
     model = small(A2C, bare(), steps=0)
-    assert all(remedies_for(model, part) for part in stopwatch.PARTS)
+    assert all(remedies_for(model, part) for part in PARTS)

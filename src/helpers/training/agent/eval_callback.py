@@ -1,6 +1,5 @@
 """`SyncedEvalCallback`: evaluate with the training statistics, and keep the best agent whole."""
 
-import itertools
 import math
 import shutil
 from collections.abc import Collection
@@ -14,11 +13,12 @@ import numpy as np
 from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.vec_env import VecEnv
 
-from helpers.runtime.files import StrPath, replacing
-from helpers.training.agent.folder import sha256
+from helpers.inspection.manifest import AGENT, MODEL
+from helpers.runtime.files import StrPath, free_name, replacing, sha256
+from helpers.training.agent.folder import Folder
 from helpers.training.agent.loading import load_agent
 from helpers.training.agent.record import own_zips, statistics_of
-from helpers.training.agent.saving import MODEL, agent_folder, save_agent
+from helpers.training.agent.saving import save_agent
 from helpers.training.sb3.copies import preserved_random_state, without_normalizers
 from helpers.training.sb3.inside import inner_wrapper, put_inside
 from helpers.training.sb3.pairing import choose, plain_formula
@@ -75,7 +75,7 @@ class SyncedEvalCallback(EvalCallback):
             raise ValueError(f"every_steps must be 1 or more, not {every_steps!r}.")
         super().__init__(as_vec_env(eval_env), eval_freq=1, **kwargs)  # this class picks the steps
         self.every_steps, self.trust, self.without = int(every_steps), trust, without
-        self.best_folder = None if best_folder is None else agent_folder(best_folder).path
+        self.best_folder = None if best_folder is None else Folder(best_folder, AGENT).path
         self._given_env = self.eval_env
         self.seed = int(seed)
         self._evaluated_at = 0
@@ -143,7 +143,7 @@ class SyncedEvalCallback(EvalCallback):
             return -math.inf
         if (digest := sha256(path := self.best_folder / MODEL)) not in self._scores:
             cls, env = type(self.model), without_normalizers(self._given_env)
-            noted = agent_folder(self.best_folder).manifest()
+            noted = Folder(self.best_folder, AGENT).manifest()
             is_same = noted.get("algorithm") == cls.__name__
             options: dict[str, Any] = {"trust": self.trust, "without": self.without}
             try:
@@ -178,8 +178,7 @@ class SyncedEvalCallback(EvalCallback):
             for name, rows in self._history().items():
                 rows += saved[name][: is_past.sum()].tolist() if name in saved else []
         if not is_past.all():
-            places = (path.with_stem(f"{path.stem}-earlier-{n}") for n in itertools.count(1))
-            shutil.copy2(path, aside := next(place for place in places if not place.exists()))
+            aside = shutil.copy2(path, free_name(path.with_stem(f"{path.stem}-earlier")))
             print(f"{path} held evaluations that this run does not continue. They are in {aside}")
 
     def _log(self, returns: list[float], lengths: list[int]) -> None:

@@ -4,8 +4,6 @@ The zip is the whole agent, so its rename is the moment at which the new one cou
 beside it go before that and the new ones come after it: plain SB3 never finds a mixed pair.
 """
 
-import hashlib
-import itertools
 import json
 import shutil
 from collections.abc import Iterable, Iterator
@@ -13,39 +11,36 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from helpers.runtime.files import StrPath, as_path, flush_to_disk, parse_json
-
-VERSION = 3
+from helpers.inspection.manifest import VERSION, Kind
+from helpers.runtime.files import StrPath, as_path, flush_to_disk, free_name, sha256
 
 
 class Folder:
     """A folder, with the manifest that tells our files in it from the user's."""
 
-    def __init__(self, path: StrPath, manifest_name: str, format_name: str) -> None:
-        self.path, self.manifest_name, self.format = as_path(path), manifest_name, format_name
+    def __init__(self, path: StrPath, kind: Kind) -> None:
+        self.path, self.kind = as_path(path), kind
         if self.path.is_file():
             raise ValueError(f"{self.path} is a file. Name a folder.")
 
     def manifest(self) -> dict[str, Any]:
         """The manifest. It lists no files if it is absent, damaged or a newer release's."""
-        with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
-            found: dict[str, Any] = parse_json((self.path / self.manifest_name).read_bytes())
-            names_are_plain = all(Path(name).name == name for name in found["files"])
-            if found["format"] == self.format and found["version"] <= VERSION and names_are_plain:
-                return found
+        with suppress(ValueError):
+            if fields := self.kind.read(self.path):
+                return fields
         return {"files": {}}
 
     def foreign(self, names: Iterable[str]) -> list[str]:
         """Those of `names` that are there, and that we did not write or that have changed since."""
         manifest = self.manifest()
         ours = {*dict(manifest["files"]).values(), *manifest.get("replaces", ())}
-        ours.add(sha256(self.path / self.manifest_name) if manifest["files"] else None)
+        ours.add(sha256(self.path / self.kind.name) if manifest["files"] else None)
         return [name for name in sorted(names) if sha256(self.path / name) not in {None, *ours}]
 
     def set_aside(self, names: Iterable[str]) -> Path:
         """Put these files in a new subfolder. A zip is copied, so that a model is here throughout."""
-        places = (self.path / f"earlier-{number}" for number in itertools.count(1))
-        (aside := next(place for place in places if not place.exists())).mkdir()
+        aside = free_name(self.path / "earlier")
+        aside.mkdir()
         for path in filter(Path.exists, (self.path / name for name in names)):
             (shutil.copy2 if path.suffix == ".zip" else shutil.move)(path, aside / path.name)
             flush_to_disk(aside / path.name)
@@ -59,9 +54,9 @@ class Folder:
         files = kept | {path.name: sha256(path) for path in sorted(draft.iterdir())}
         old = self.manifest()["files"]  # for a write that is cut short, their zips are still ours
         replaces = [digest for name, digest in old.items() if name.endswith(".zip")]
-        manifest = {"format": self.format, "version": VERSION, **facts}
+        manifest = {"format": self.kind.format, "version": VERSION, **facts}
         manifest |= {"files": files, "replaces": replaces}
-        (draft / self.manifest_name).write_text(json.dumps(manifest, indent=1) + "\n", "utf-8")
+        (draft / self.kind.name).write_text(json.dumps(manifest, indent=1) + "\n", "utf-8")
         for path in draft.iterdir():
             flush_to_disk(path)
             with suppress(FileNotFoundError):
@@ -73,7 +68,7 @@ class Folder:
         zips = {name for name in new | outdated if name.endswith(".zip")}
         for name in outdated - zips:
             (self.path / name).unlink(missing_ok=True)
-        for name in (self.manifest_name, *sorted(new & zips)):
+        for name in (self.kind.name, *sorted(new & zips)):
             (draft / name).replace(self.path / name)
         for name in zips - new:
             (self.path / name).unlink(missing_ok=True)
@@ -91,10 +86,3 @@ def drafting(draft: Path) -> Iterator[Path]:
         yield draft
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-
-
-def sha256(path: Path) -> str | None:
-    """A file's checksum, or `None` if there is no such file."""
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-    return None

@@ -15,12 +15,12 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from helpers.inspection.agent_files import AgentFiles, open_agent
+from helpers.inspection.manifest import MODEL, REPLAY
 from helpers.runtime.files import StrPath
 from helpers.runtime.staleness import RECORD
 from helpers.runtime.statistics import Statistics
 from helpers.runtime.vec_normalize import refuse_normalized
 from helpers.training.agent.record import attach, own_zips
-from helpers.training.agent.saving import MODEL, REPLAY
 from helpers.training.sb3.inside import GYMNASIUM, inner_wrapper
 from helpers.training.sb3.loading import Algorithm, restore_model
 from helpers.training.sb3.pairing import choose, plain_formula
@@ -120,10 +120,11 @@ def _subclass(
 
 
 def _replay_file(files: AgentFiles) -> Path | None:
-    """A checkpoint's or RL Zoo's, or the usual name beside `model.zip` or the folder's only model."""
+    """A checkpoint's, or the usual name beside `model.zip`, a Zoo run's or a folder's only model."""
     usual, models = files.path.with_name(REPLAY), files.nearby.listing(files.path.parent).models
-    is_its = usual.is_file() and (files.path.name == MODEL or len(models) == 1)
-    path = files.replay_file or (usual if is_its else None)
+    is_zoos = files.zoo.folder == files.path.with_suffix("")
+    is_its = usual.is_file() and (files.path.name == MODEL or is_zoos or len(models) == 1)
+    path = files.checkpoint_file("replay_buffer") or (usual if is_its else None)
     if path is None and (other := min(files.path.parent.glob("*replay_buffer*.pkl"), default=None)):
         raise ValueError(
             f"Cannot tell whether {other} is the buffer of {files.path}. Pass "

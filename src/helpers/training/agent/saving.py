@@ -9,16 +9,17 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
-from helpers.runtime.files import StrPath
+from helpers.inspection.manifest import AGENT, MODEL, REPLAY
+from helpers.runtime.files import StrPath, sha256
 from helpers.runtime.model_zip import ModelZip
 from helpers.runtime.staleness import RECORD
-from helpers.training.agent.folder import Folder, drafting, sha256
+from helpers.training.agent.folder import Folder, drafting
 from helpers.training.agent.record import own_zips, whole_agent
 from helpers.training.sb3.private import updates_of
 from helpers.training.sb3.spaces import require_spaces
 from helpers.training.sb3.stack import as_vec_env
 
-MODEL, STATS, REPLAY = "model.zip", "vecnormalize.pkl", "replay_buffer.pkl"
+STATS = AGENT.stats_name
 
 
 def save_agent(
@@ -49,7 +50,7 @@ def save_agent(
         raise ValueError(f"save_agent needs an SB3 model first, not {type(model).__name__}.")
     if replay_buffer and not isinstance(model, OffPolicyAlgorithm):
         raise ValueError(f"{type(model).__name__} has no replay buffer to save.")
-    target, venv = agent_folder(folder), None if env is None else as_vec_env(env)
+    target, venv = Folder(folder, AGENT), None if env is None else as_vec_env(env)
     if venv is not None:
         require_spaces(model, venv)
     agent, wrapper = whole_agent(model, stats, venv)
@@ -80,11 +81,6 @@ def save_agent(
     return target.path
 
 
-def agent_folder(path: StrPath) -> Folder:
-    """The folder of `save_agent` at `path`."""
-    return Folder(path, "agent.json", "vecenv-book/agent")
-
-
 def _hides_reward_scaling(model: BaseAlgorithm) -> bool:
     """Whether its wrapper was frozen after training, with `norm_reward` off and recorded nowhere."""
     live, held = model.get_vec_normalize_env(), vars(model).get("statistics")
@@ -104,7 +100,7 @@ def _replace(target: Folder, draft: Path, facts: dict[str, Any], own: set[str | 
     loses_statistics = STATS in old["files"] and not (draft / STATS).exists()
     kept = {name: old["files"][name] for name in old["files"] if keeps_buffer and name == REPLAY}
     target.seal(draft, facts, kept)
-    names = [MODEL, STATS, target.manifest_name]
+    names = [MODEL, STATS, AGENT.name]
     is_foreign = target.foreign([*names, REPLAY] if has_buffer else names)
     if is_foreign or loses_buffer or loses_statistics or (old["files"] and not is_past):
         aside = target.set_aside(names if keeps_buffer else [*names, REPLAY])

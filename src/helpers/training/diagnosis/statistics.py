@@ -61,7 +61,7 @@ def load(case: Case, role: Role, from_file: bool = False) -> list[str]:
     flags = "env.training = True  # False to evaluate" if role is case.train else fixes.FREEZE
     wrappers = fixes.wrappers_of(role)
     if not role.norm:
-        wrappers.insert(wrappers[:1] == [fixes.MONITOR], fixes.NORMALIZE)
+        wrappers.insert(1 if wrappers[:1] == [fixes.MONITOR] else 0, fixes.NORMALIZE)
     base = fixes.new_envs(role) if inner_wrapper(role.venv) else ""
     return fixes.rebuilt(role, wrappers, f"{source}\n{flags}", base)
 

@@ -2,7 +2,7 @@
 
 import pickle
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 from helpers.runtime.findings import Finding, Result, Severity, fix
 from helpers.runtime.spaces import describe_space
 from helpers.runtime.statistics import as_batch
+from helpers.runtime.tables import by_key
 from helpers.runtime.trace import parts_of
 from helpers.training.diagnosis.case import Role
 from helpers.training.diagnosis.fixes import NEW_MODEL, new_envs, rebuilt, remade, wrappers_of
@@ -48,7 +49,7 @@ class Watcher(VecEnvWrapper):
         self.note(obs)
         for index in np.flatnonzero(dones):
             if (last := infos[index].get("terminal_observation")) is not None:
-                then, now = _by_key(self.note(last)), as_batch(obs)
+                then, now = by_key(self.note(last)), as_batch(obs)
                 if not all(np.array_equal(now[key][index], then[key]) for key in now):
                     self.has_reset_at_once = True
         return obs, rewards, dones, infos
@@ -56,7 +57,7 @@ class Watcher(VecEnvWrapper):
     def note(self, obs: Any) -> Any:
         """Look for a value that a cast to its space would change, and pass `obs` on."""
         for key, dtype in self.integers.items():
-            values = np.asarray(_by_key(obs)[key])
+            values = np.asarray(by_key(obs)[key])
             if not self.lost and (changed := values[values.astype(dtype) != values]).size:
                 self.lost = f"{changed[0]:.4g}, which {dtype} turns into {changed.astype(dtype)[0]}"
         return obs
@@ -99,10 +100,6 @@ class Watcher(VecEnvWrapper):
             f"The next step always had a reward of 0, against {zeros:.0%} of the other steps.",
             fix(advice, *remade(role)),
         )
-
-
-def _by_key(obs: Any) -> Mapping[Any, Any]:
-    return obs if isinstance(obs, Mapping) else {None: obs}
 
 
 def _global_state() -> bytes:

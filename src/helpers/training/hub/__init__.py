@@ -15,6 +15,7 @@ from filelock import FileLock
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
+from helpers.inspection.manifest import AGENT, PACKAGE
 from helpers.runtime.files import StrPath
 from helpers.runtime.model_zip import is_hidden
 from helpers.runtime.normalizer import Normalizer
@@ -22,7 +23,6 @@ from helpers.runtime.statistics import own_formula
 from helpers.training.agent.folder import Folder, drafting
 from helpers.training.agent.loading import load_agent
 from helpers.training.agent.record import whole_agent
-from helpers.training.agent.saving import agent_folder
 from helpers.training.export import CannotExport, export_policy
 from helpers.training.hub.card import JSON_STATS, STATS, Facts, write_card
 from helpers.training.hub.public_model import library_class, write_public_model
@@ -76,7 +76,7 @@ def package_agent(
         raise ValueError(f"package_agent needs an SB3 model first, not {type(model).__name__}.")
     if not isinstance(n_eval_episodes, int) or n_eval_episodes < 1:
         raise ValueError(f"n_eval_episodes must be 1 or more, not {n_eval_episodes!r}.")
-    target, venv = Folder(folder, "vecenv_book.json", "vecenv-book/package"), as_vec_env(eval_env)
+    target, venv = Folder(folder, PACKAGE), as_vec_env(eval_env)
     if stats is not False and (inner := inner_wrapper(venv)):
         raise ValueError(
             f"The eval env is normalized by {inner}, whose statistics the Hub's users cannot load. "
@@ -109,7 +109,7 @@ def package_agent(
         write_card(facts, draft)
 
         outdated = [STATS, *target.manifest()["files"]]
-        at_stake = {*os.listdir(draft), *outdated, target.manifest_name}
+        at_stake = {*os.listdir(draft), *outdated, PACKAGE.name}
         if private := target.foreign(_model_zips(target.path) - at_stake):
             raise ValueError(
                 f"{target.path / private[0]} may hold your paths, code and secrets, and would be "
@@ -121,7 +121,7 @@ def package_agent(
                 "and would be lost. Move it, choose another folder, or pass overwrite=True."
             )
         about = {"model": name, "wrappers": written.record["wrappers"]}
-        about["written_after"] = agent_folder(folder).manifest()["files"]
+        about["written_after"] = Folder(folder, AGENT).manifest()["files"]
         target.path.mkdir(exist_ok=True)
         target.seal(draft, about, {})
         target.commit(draft, outdated)

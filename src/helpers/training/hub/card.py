@@ -13,11 +13,12 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
+from helpers.inspection.manifest import PACKAGE
 from helpers.runtime.model_zip import ModelZip
 from helpers.training.hub.recreating import PublicEnv
 from helpers.training.sb3.recipe import normalizes, recipe_of
 
-STATS, JSON_STATS = "vec_normalize.pkl", "normalizer.json"
+STATS, JSON_STATS = PACKAGE.stats_name, "normalizer.json"
 _FILES = {
     STATS: "Its `VecNormalize`, frozen and with raw rewards. Also pickle",
     JSON_STATS: "The same statistics as JSON",

@@ -11,7 +11,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from helpers.training.profiling.remedies import remedies_for
-from helpers.training.profiling.stopwatch import Stopwatch
+from helpers.training.profiling.stopwatch import timing
 from helpers.training.sb3.copies import scratch_copy
 from helpers.training.sb3.stack import describe
 
@@ -115,9 +115,9 @@ def profile_training(model: BaseAlgorithm, *, seconds: float = 10.0) -> Profile:
 
 def _time_rounds(model: BaseAlgorithm, until: float) -> tuple[int, dict[str, float]]:
     """Train for whole rounds of rollout and update, one at least. Return the steps and seconds."""
-    watch, first, steps = Stopwatch(), model.num_timesteps, 0
-    with watch.watching(model):
+    first, steps = model.num_timesteps, 0
+    with timing(model) as spent:
         while not steps or perf_counter() < until:
             model.learn(1 + steps // 20, reset_num_timesteps=False)
             steps = model.num_timesteps - first
-    return steps, watch.seconds()
+    return steps, spent

@@ -17,7 +17,7 @@ from helpers.inspection.recover import Lines
 from helpers.inspection.recovery_report import CLIPPED
 from helpers.runtime.moments import Moments
 from helpers.runtime.statistics import EPSILON
-from helpers.training.recovery.trials import Guess, OutOfSteps, Trial, Trials, deviation
+from helpers.training.recovery.trials import Guess, OutOfSteps, Trial, Trials
 
 WATCHED_STEPS = 10_000  # for each first estimate
 POPULATION, ROUNDS = 16, 6  # trials in a generation, and equal shares of the budget
@@ -50,7 +50,7 @@ class Evolution:
         """Pairs of guesses on opposite sides of the centre, wherever that is by then."""
         while True:
             mean, std, seen = self.centre.mean, self.centre.std, self.all_play
-            unit = np.maximum(std, deviation(seen)) * (seen.var > 1e-12)  # leave constants alone
+            unit = np.maximum(std, Guess.of(seen).std) * (seen.var > 1e-12)  # leave constants alone
             shift, stretch = self.rng.normal(size=(2, len(mean)))
             # Two moves of all features at once: towards good play's mean, and a common scale.
             shift = shift * unit + 0.75 * self.rng.normal() * (self.good_play.mean - mean)
@@ -63,7 +63,7 @@ class Evolution:
         best = sorted(generation, key=lambda trial: -trial.score)[: len(_WEIGHTS)]
         top = reduce(Moments.plus, (trial.seen for trial in best[: len(best) // 2]))
         self.good_play = _blend(self.good_play, top, 0.5)
-        guesses, pull = [*(trial.guess for trial in best), as_guess(self.all_play)], noise / 4
+        guesses, pull = [*(trial.guess for trial in best), Guess.of(self.all_play)], noise / 4
         weights = np.append((1 - pull) * _WEIGHTS / _WEIGHTS.sum(), pull)
         mean = weights @ [guess.mean for guess in guesses]
         std = np.exp(weights @ np.log([guess.std for guess in guesses]))
@@ -91,20 +91,23 @@ class Search:
             return
         steps = min(WATCHED_STEPS, self.trials.max_steps // 10)
         own_play = self.trials.watch(steps)
-        estimate = as_guess(own_play)
+        estimate = Guess.of(own_play)
         self.best = estimate = self.constrain(estimate) if self.known.solved.any() else estimate
         self.compare(estimate)
         # Random actions could be illegal ones where there are masks.
         random_play = self.trials.watch(steps // 2, not self.trials.player.masked, seed)
-        self.compare(self.constrain(as_guess(random_play)))
+        self.compare(self.constrain(Guess.of(random_play)))
         good_play = own_play if self.best is estimate else random_play
-        rng = np.random.default_rng(seed)
-        evolution = Evolution(
-            self.constrain(self.best), random_play, good_play, self.constrain, rng
-        )
+        rng, centre = np.random.default_rng(seed), self.constrain(self.best)
+        evolution = Evolution(centre, random_play, good_play, self.constrain, rng)
         if not self.known.solved.any():  # the observations may not have been normalized at all
             self.compare(Guess(np.zeros_like(estimate.mean), np.ones_like(estimate.std)))
-        self._evolve(evolution)
+        for number in range(ROUNDS):
+            before = self._mean(self.best)
+            self._round(evolution, number)
+            after = self.compare(evolution.centre)
+            if after <= before + GAIN * abs(before) and self._within_reach(after):
+                break
         for guess in dict.fromkeys([*sorted(self._played, key=self._mean)[-2:], estimate]):
             self.compare(guess)
         if self.confirm(self.best) < self._mean(estimate):
@@ -117,28 +120,20 @@ class Search:
         mean = np.where(known.status == CLIPPED, guess.mean, known.raw - known.seen * std)
         return Guess(mean, std)
 
-    def compare(self, guess: Guess) -> None:
-        """Add episodes to this guess's record, and take the guess with the best record."""
+    def compare(self, guess: Guess) -> float:
+        """Add episodes to this guess's record, take the guess with the best, and give its score."""
         played = self._measure(guess)
         self._played.setdefault(guess, []).extend(played)
-        self.best = self._leader
+        self.best = max(self._played, key=self._mean)
         self.score = self._mean(self.best)
         self.trials.bar.set_postfix(best=self.score)
+        return self.score
 
     def confirm(self, guess: Guess) -> float:
         """Settle on `guess`, and score it anew: the episodes that chose it flatter it."""
         self.best = guess
         self.score = float(np.mean([trial.score for trial in self._measure(guess)]))
         return self.score
-
-    def _evolve(self, evolution: Evolution) -> None:
-        for number in range(ROUNDS):
-            before = self._mean(self._leader)
-            self._round(evolution, number)
-            self.compare(evolution.centre)
-            best = self._mean(self._leader)
-            if best <= before + GAIN * abs(before) and self._within_reach(best):
-                return
 
     def _round(self, evolution: Evolution, number: int) -> None:
         """Spend this round's share of the steps, and leave some for the play-off."""
@@ -152,10 +147,6 @@ class Search:
             while trials.steps < end:
                 evolution.update(list(itertools.islice(stream, POPULATION)), noise)
         trials.max_steps = budget
-
-    @property
-    def _leader(self) -> Guess:
-        return max(self._played, key=self._mean)
 
     @property
     def _episodes(self) -> int:
@@ -180,10 +171,6 @@ class Search:
         # Where exploring made the agent fall, its longest episodes show what it can do.
         target = max(self.returns.mean(), self.returns[self.lengths == self.lengths.max()].mean())
         return bool(score >= target - WITHIN_REACH * abs(target))
-
-
-def as_guess(moments: Moments) -> Guess:
-    return Guess(moments.mean, deviation(moments))
 
 
 def _blend(first: Moments, second: Moments, share: float) -> Moments:

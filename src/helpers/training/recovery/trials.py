@@ -25,6 +25,11 @@ class Guess:
     mean: np.ndarray
     std: np.ndarray
 
+    @classmethod
+    def of(cls, seen: Moments) -> "Guess":
+        """What a VecNormalize would use after these observations."""
+        return cls(seen.mean, np.sqrt(seen.var + EPSILON))
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -94,7 +99,7 @@ class Trials:
             if randomly:
                 actions = np.array([space.sample() for _ in starts])
             else:
-                scaled = (self._raw(obs) - seen.mean) / deviation(seen)
+                scaled = (self._raw(obs) - seen.mean) / Guess.of(seen).std
                 actions, state = self._act(obs, scaled, state, starts)
             obs, _, starts = self._step(actions)
             seen = seen.plus(_moments(self._raw(obs)))
@@ -117,11 +122,6 @@ class Trials:
         self.steps += len(actions)
         self.bar.update(len(actions))
         return self.player.venv.step(actions)[:3]
-
-
-def deviation(moments: Moments) -> np.ndarray:
-    """What VecNormalize would divide by."""
-    return np.sqrt(moments.var + EPSILON)
 
 
 def _moments(rows: np.ndarray) -> Moments:

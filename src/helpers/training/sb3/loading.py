@@ -13,9 +13,10 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from helpers.inspection.agent_files import AgentFiles
 from helpers.runtime.extras import needs_extra
+from helpers.runtime.statistics import SPACES
 from helpers.training.sb3.settings import LeftOut, for_training, read_settings
 from helpers.training.sb3.shared_layers import unshare
-from helpers.training.sb3.spaces import SPACES, require_space, to_gymnasium
+from helpers.training.sb3.spaces import require_space, to_gymnasium
 
 Algorithm = type[BaseAlgorithm] | str | None
 _LIBRARIES = {

@@ -7,10 +7,10 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from helpers.runtime.spaces import Space, describe_space
+from helpers.runtime.statistics import SPACES
 from helpers.training.sb3.private import as_model_sees
 
 AS_IN_TRAINING = "Pass the env of training, with its wrappers: a plain zip records no VecFrameStack"
-SPACES = ("observation_space", "action_space")
 
 
 def require_spaces(model: Any, venv: VecEnv) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from helpers.runtime.normalizer import Normalizer
-from helpers.training.sb3.spaces import SPACES, to_gymnasium
+from helpers.runtime.statistics import SPACES
+from helpers.training.sb3.spaces import to_gymnasium
 
 
 def as_wrapper(norm: Normalizer) -> VecNormalize:

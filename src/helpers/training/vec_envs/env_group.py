@@ -12,9 +12,7 @@ from helpers.runtime.wrapper import refuse_vector_env
 
 Env = gym.Env[Any, Any]
 Info = dict[str, Any]
-SharedArray = tuple[
-    tuple[int, ...], Any, Any
-]  # a shape, a dtype, and memory that all processes see
+SharedArray = tuple[tuple[int, ...], Any, Any]  # a shape, a dtype, and shared memory
 _IMMUTABLE = {bool, int, float, str, type(None), np.bool_, np.int64, np.float32, np.float64}
 
 
