@@ -1,18 +1,17 @@
 """Race the Train faster recipes at equal CPU time, on tasks that they were not tuned on.
 
     pip install ".[lessons,mujoco]" Box2D pygame-ce
-    python benchmarks/race.py [--seconds 240]
+    python benchmarks/race.py
 
-A second start goes on where the first was stopped.
+It takes over three CPU hours. A second start goes on where the first was stopped.
 """
 
-import argparse
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from contenders import BASELINE, RECIPE, ZOO
-from learning import study_seeds
+from learning import study_seeds, workers
 from record import record
 from study import Job, run_jobs, whole_seeds
 from timed_run import timed_run
@@ -20,16 +19,14 @@ from timed_run import timed_run
 from helpers.teaching.figures import COLOURS, figure, use_style
 
 SEEDS = study_seeds(10)[5:]
-SCORES, EPISODES = 6, 5
+SCORES, EPISODES = 12, 5
+SECONDS = {"PPO": 240, "SAC": 60}
 RACES = {
     **{
         ("PPO", env_id): {"Defaults": BASELINE, "Recipe": RECIPE["PPO"], "RL Zoo": zoo}
         for env_id, zoo in ZOO.items()
     },
-    **{
-        ("SAC", env_id): {"Defaults": BASELINE, "Recipe": RECIPE["SAC"]}
-        for env_id in ("Pendulum-v1", "Hopper-v5")
-    },
+    ("SAC", "InvertedPendulum-v5"): {"Defaults": BASELINE, "Recipe": RECIPE["SAC"]},
 }
 FIGURE = Path(__file__).parents[1] / "book" / "figures" / "race.png"
 LINES = {"Defaults": "reference", "Recipe": "blue", "RL Zoo": "orange"}
@@ -50,7 +47,7 @@ def outcome(curves: Curves) -> dict[str, Any]:
     }
 
 
-def tables(results: dict[str, dict[str, Any]], seconds: int) -> dict[str, list[list[str]]]:
+def tables(results: dict[str, dict[str, Any]]) -> dict[str, list[list[str]]]:
     def spread(values: list[float]) -> str:
         return f"{np.mean(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
 
@@ -61,9 +58,10 @@ def tables(results: dict[str, dict[str, Any]], seconds: int) -> dict[str, list[l
         cells = (spread(last[name]) if name in last else "–" for name in LINES)
         returns.append([task, str(each["seeds"]), *cells])
         cells = (f"{steps[name]:,}" if name in steps else "–" for name in LINES)
-        pace.append([task, f"{share * seconds:.0f}" if share else "never", *cells])
+        seconds = SECONDS[task.partition(",")[0]]
+        pace.append([task, f"{share * seconds:.0f} of {seconds}" if share else "never", *cells])
     return {
-        f"Mean return after {seconds} CPU seconds, with the lowest and the highest seed": returns,
+        "Mean return at the end, with the lowest and the highest seed": returns,
         "Seconds until the recipe has the defaults' last return, and each run's env steps": pace,
     }
 
@@ -89,18 +87,14 @@ def draw(races: dict[str, Curves]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=30, help="of CPU time, for each run")
-    parser.add_argument("--workers", type=int, default=2, help="0 records the runs done so far")
-    args = parser.parse_args()
     jobs = [
         dict(algorithm=algorithm, env_id=env_id, setup=setup, seed=seed)
-        | dict(budget=args.seconds, unit="seconds", scores=SCORES, episodes=EPISODES)
+        | dict(budget=SECONDS[algorithm], unit="seconds", scores=SCORES, episodes=EPISODES)
         for seed in SEEDS
         for (algorithm, env_id), setups in RACES.items()
         for setup in setups.values()
     ]
-    done, races = run_jobs("race", timed_run, jobs, args.workers), {}
+    done, races = run_jobs("race", timed_run, jobs, workers(__doc__)), {}
 
     def of_race(some: list[Job], key: tuple[str, str]) -> list[Job]:
         return [each for each in some if (each["algorithm"], each["env_id"]) == key]
@@ -112,10 +106,9 @@ def main() -> None:
                 for name, setup in setups.items()
             }
     if not races:
-        parser.exit(message="No task has a whole seed yet, so there is nothing to record.\n")
+        raise SystemExit("No task has a whole seed yet, so there is nothing to record.")
     results = {task: outcome(curves) for task, curves in races.items()}
-    whole = {"seconds": args.seconds, "recipe": RECIPE, "tasks": results}
-    record("race", {"tables": tables(results, args.seconds), **whole})
+    record("race", {"tables": tables(results), "recipe": RECIPE, "tasks": results})
     draw(races)
 
 
