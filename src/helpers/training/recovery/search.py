@@ -22,9 +22,7 @@ from helpers.training.recovery.trials import Guess, OutOfSteps, Trial, Trials
 WATCHED_STEPS = 10_000  # for each first estimate
 POPULATION, ROUNDS = 16, 6  # trials in a generation, and equal shares of the budget
 NOISE = np.geomspace(0.4, 0.1, ROUNDS)  # in standard deviations
-# In training's longest episodes. A short horizon pays for getting going: judged by its whole
-# return, an agent that can fall settles for standing still.
-HORIZONS, SHORTEST_HORIZON = np.geomspace(1 / 6, 2, ROUNDS), 100
+HORIZONS, SHORTEST_HORIZON = np.geomspace(1 / 6, 2, ROUNDS), 100  # longest episodes, and steps
 LONG_EPISODE = 1000  # for a model that stores no episodes
 GOOD_PLAY_SHARE = 0.6  # of training, the rest being like random play
 GAIN, WITHIN_REACH = 0.05, 0.1  # as shares of a score
@@ -102,9 +100,9 @@ class Search:
         evolution = Evolution(centre, random_play, good_play, self.constrain, rng)
         if not self.known.solved.any():  # the observations may not have been normalized at all
             self.compare(Guess(np.zeros_like(estimate.mean), np.ones_like(estimate.std)))
-        for number in range(ROUNDS):
+        for number, horizon in enumerate(self._horizons()):
             before = self._mean(self.best)
-            self._round(evolution, number)
+            self._round(evolution, number, horizon)
             after = self.compare(evolution.centre)
             if after <= before + GAIN * abs(before) and self._within_reach(after):
                 break
@@ -135,18 +133,35 @@ class Search:
         self.score = float(np.mean([trial.score for trial in self._measure(guess)]))
         return self.score
 
-    def _round(self, evolution: Evolution, number: int) -> None:
+    def _horizons(self) -> np.ndarray:
+        """For each round, how much of an episode a guess is judged by.
+
+        Where being alive pays, whole returns favour standing still, and the start of an episode
+        favours getting going. Where all episodes are equally long, their starts save steps.
+        Anywhere else, as under a penalty for falling, it is the start that favours standing still.
+        """
+        played = [trial for trials in self._played.values() for trial in trials]
+        being_alive_pays = all(trial.first_reward > 0 for trial in played)
+        equally_long = len({*self.lengths, *(trial.seen.count for trial in played)}) == 1
+        if being_alive_pays or equally_long:
+            return np.maximum(HORIZONS * self._longest, SHORTEST_HORIZON)
+        return np.full(ROUNDS, np.inf)
+
+    def _round(self, evolution: Evolution, number: int, horizon: float) -> None:
         """Spend this round's share of the steps, and leave some for the play-off."""
         trials, budget, noise = self.trials, self.trials.max_steps, NOISE[number]
-        longest = max(self.lengths, default=LONG_EPISODE)
-        trials.max_steps -= min(5 * max(self._most_steps, self._episodes * longest), budget // 2)
+        measurement = max(self._most_steps, self._episodes * self._longest)
+        trials.max_steps -= min(5 * measurement, budget // 2)
         end = trials.steps + (trials.max_steps - trials.steps) / (ROUNDS - number)
-        horizon = max(HORIZONS[number] * longest, SHORTEST_HORIZON)
         stream = trials.play(evolution.guesses(noise), horizon)
         with suppress(OutOfSteps):
             while trials.steps < end:
                 evolution.update(list(itertools.islice(stream, POPULATION)), noise)
         trials.max_steps = budget
+
+    @property
+    def _longest(self) -> int:
+        return max(self.lengths, default=LONG_EPISODE)
 
     @property
     def _episodes(self) -> int:

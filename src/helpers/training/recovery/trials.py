@@ -37,6 +37,7 @@ class Trial:
 
     guess: Guess
     score: float
+    first_reward: float
     seen: Moments
     """Of its raw observations. The count is its length."""
 
@@ -64,7 +65,7 @@ class Trials:
         mean, std = np.zeros_like(self._raw(obs)), np.ones_like(self._raw(obs))
         playing: list[Guess | None] = [None] * n_envs
         rows: list[list[np.ndarray]] = [[] for _ in range(n_envs)]
-        scores, starts = np.zeros(n_envs), np.ones(n_envs, dtype=bool)
+        scores, firsts, starts = np.zeros(n_envs), np.zeros(n_envs), np.ones(n_envs, dtype=bool)
         while True:
             for i in np.flatnonzero(starts):
                 playing[i] = guess = next(waiting, None)
@@ -79,12 +80,13 @@ class Trials:
             actions, state = self._act(obs, (raw - mean) / std, state, starts)
             obs, rewards, starts = self._step(actions)
             ages = np.array([len(history) for history in rows])
+            firsts = np.where(ages == 1, rewards, firsts)
             scores += rewards * np.maximum(1 - ages / horizon, 0)
             if ages.min() >= horizon:
                 obs, starts = self.player.venv.reset(), np.ones(n_envs, dtype=bool)
             for i in np.flatnonzero(starts):
                 if (guess := playing[i]) is not None:
-                    yield Trial(guess, float(scores[i]), _moments(np.array(rows[i])))
+                    yield Trial(guess, float(scores[i]), firsts[i], _moments(np.array(rows[i])))
 
     def watch(self, steps: int, randomly: bool = False, seed: int = 0) -> Moments:
         """The moments of `steps` observations, as the model plays under a new, updating wrapper.
