@@ -21,7 +21,7 @@ from helpers.teaching import recorded
 ENVS = 8
 SETTINGS = {"max_steps": 500_000, "envs": ENVS, "seed": 2000}
 FALLING, MORE_SEEDS = ["PPO Hopper", "PPO Walker2d"], [3000, 4000]
-TUNED_ON = ["PPO HalfCheetah", *FALLING]
+TUNED_ON = ["A2C BipedalWalker", "PPO BipedalWalker", "PPO HalfCheetah", *FALLING]
 
 
 def search(agent: zoo.Agent, max_steps: int, envs: int, seed: int) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from study import run_jobs
 from helpers import Normalizer, load_agent
 from helpers.teaching import recorded
 
-# Re-estimating fails on each, and the search was developed on none of them.
+# Re-estimating fails on each.
 AGENTS = ["A2C Pendulum", "A2C LunarLanderContinuous", "A2C Hopper", "PPO Walker2d"]
 STEPS, SEED = 100_000, 2000
 

@@ -84,6 +84,35 @@ def test_it_says_when_the_agent_is_still_far_below_its_training_score(
     assert ("far below" in str(quickly(model, make_vec_env(Echo, 8, seed=0)))) == said
 
 
+class PaidAtTheEnd(Echo):
+    """As with a penalty for falling, the start of an episode says nothing of its return."""
+
+    def reset(self, *, seed=None, options=None):
+        start = super().reset(seed=seed)
+        self.rewards, self.length = [], self.np_random.integers(101, 105)
+        return start
+
+    def step(self, action):
+        obs, reward, *_ = super().step(action)
+        self.rewards.append(reward)
+        over = len(self.rewards) == self.length
+        return obs, np.mean(self.rewards) if over else 0.0, over, False, {}
+
+
+def test_the_search_waits_for_a_return_that_comes_at_an_episodes_end(echo_zip):
+    model = A2C.load(echo_zip)
+    model.ep_info_buffer[0]["r"] = -0.1
+    result = recover_statistics(model, make_vec_env(PaidAtTheEnd, 8, 0), 40_000, progress=False)
+    assert result.score > -1.5  # re-estimating scores about -2.5
+
+
+def test_starting_again_loses_nothing(echo_zip):
+    model = A2C.load(echo_zip)
+    model.ep_info_buffer[0]["r"] = 1000  # so every round seems stuck
+    result = recover_statistics(model, make_vec_env(PaidAtTheEnd, 8, 0), 40_000, progress=False)
+    assert result.score > -2 and "far below" in str(result)
+
+
 class Centred(Echo):
     """Its readings have just MEAN and STD, so re-estimating is right."""
 

@@ -25,7 +25,7 @@ NOISE = np.geomspace(0.4, 0.1, ROUNDS)  # in standard deviations
 HORIZONS, SHORTEST_HORIZON = np.geomspace(1 / 6, 2, ROUNDS), 100  # longest episodes, and steps
 LONG_EPISODE = 1000  # for a model that stores no episodes
 GOOD_PLAY_SHARE = 0.6  # of training, the rest being like random play
-GAIN, WITHIN_REACH = 0.05, 0.1  # as shares of a score
+GAIN, NEAR = 0.05, 0.1  # as shares of a score
 _WEIGHTS = np.log(POPULATION / 2 + 0.5) - np.log(np.arange(1, POPULATION // 2 + 1))  # CMA-ES's
 
 
@@ -38,6 +38,7 @@ class Evolution:
     good_play: Moments
     constrain: Callable[[Guess], Guess]
     rng: np.random.Generator
+    rounds: int = 0
 
     @property
     def all_play(self) -> Moments:
@@ -66,6 +67,11 @@ class Evolution:
         mean = weights @ [guess.mean for guess in guesses]
         std = np.exp(weights @ np.log([guess.std for guess in guesses]))
         self.centre = self.constrain(Guess(mean, std))
+
+    def restart(self) -> None:
+        """Begin again from random play, which owes nothing to how the agent has been failing."""
+        self.centre = self.constrain(Guess.of(self.random_play))
+        self.good_play, self.rounds = self.random_play, 0
 
 
 @dataclass
@@ -100,12 +106,7 @@ class Search:
         evolution = Evolution(centre, random_play, good_play, self.constrain, rng)
         if not self.known.solved.any():  # the observations may not have been normalized at all
             self.compare(Guess(np.zeros_like(estimate.mean), np.ones_like(estimate.std)))
-        for number, horizon in enumerate(self._horizons()):
-            before = self._mean(self.best)
-            self._round(evolution, number, horizon)
-            after = self.compare(evolution.centre)
-            if after <= before + GAIN * abs(before) and self._within_reach(after):
-                break
+        self._evolve(evolution)
         for guess in dict.fromkeys([*sorted(self._played, key=self._mean)[-2:], estimate]):
             self.compare(guess)
         if self.confirm(self.best) < self._mean(estimate):
@@ -133,6 +134,22 @@ class Search:
         self.score = float(np.mean([trial.score for trial in self._measure(guess)]))
         return self.score
 
+    def _evolve(self, evolution: Evolution) -> None:
+        """Run rounds until the score is near training's and has stopped rising."""
+        target = self._target
+        first = after = max(map(self._mean, self._played))
+        for number, horizon in enumerate(self._horizons()):
+            before = after
+            self._round(evolution, ROUNDS - number, horizon)
+            after = self.compare(evolution.centre)
+            if target is None:
+                continue
+            if before + GAIN * abs(before) >= after >= target - NEAR * abs(target):
+                return
+            # Stuck, as in falling cheaply, and the next round would judge guesses in the same way.
+            if horizon == np.inf and after < first + NEAR * (target - first):
+                evolution.restart()
+
     def _horizons(self) -> np.ndarray:
         """For each round, how much of an episode a guess is judged by.
 
@@ -147,17 +164,18 @@ class Search:
             return np.maximum(HORIZONS * self._longest, SHORTEST_HORIZON)
         return np.full(ROUNDS, np.inf)
 
-    def _round(self, evolution: Evolution, number: int, horizon: float) -> None:
+    def _round(self, evolution: Evolution, rounds_left: int, horizon: float) -> None:
         """Spend this round's share of the steps, and leave some for the play-off."""
-        trials, budget, noise = self.trials, self.trials.max_steps, NOISE[number]
+        trials, budget, noise = self.trials, self.trials.max_steps, NOISE[evolution.rounds]
         measurement = max(self._most_steps, self._episodes * self._longest)
         trials.max_steps -= min(5 * measurement, budget // 2)
-        end = trials.steps + (trials.max_steps - trials.steps) / (ROUNDS - number)
+        end = trials.steps + (trials.max_steps - trials.steps) / rounds_left
         stream = trials.play(evolution.guesses(noise), horizon)
         with suppress(OutOfSteps):
             while trials.steps < end:
                 evolution.update(list(itertools.islice(stream, POPULATION)), noise)
         trials.max_steps = budget
+        evolution.rounds += 1
 
     @property
     def _longest(self) -> int:
@@ -180,12 +198,13 @@ class Search:
     def _mean(self, guess: Guess) -> float:
         return float(np.mean([trial.score for trial in self._played[guess]]))
 
-    def _within_reach(self, score: float) -> bool:
+    @property
+    def _target(self) -> float | None:
+        """Training's score. Where exploring made the agent fall, its longest episodes' is higher."""
         if not self.returns.size:
-            return False
-        # Where exploring made the agent fall, its longest episodes show what it can do.
-        target = max(self.returns.mean(), self.returns[self.lengths == self.lengths.max()].mean())
-        return bool(score >= target - WITHIN_REACH * abs(target))
+            return None
+        longest = self.returns[self.lengths == self._longest]
+        return float(max(self.returns.mean(), longest.mean()))
 
 
 def _blend(first: Moments, second: Moments, share: float) -> Moments:
