@@ -26,12 +26,6 @@ SETUPS = {
     "Defaults under VecNormalize": BASELINE,
     "Defaults": {},
 }
-# This pair has a table of its own, and is run first on every seed.
-FIRST_TASK, FIRST = "CartPole-v1", ("Train faster", "Defaults")
-
-
-def is_first(job: Job) -> bool:
-    return job["env_id"] == FIRST_TASK and any(job["setup"] == SETUPS[name] for name in FIRST)
 
 
 def outcome(runs: list[Job], target: float) -> dict[str, Any]:
@@ -75,15 +69,8 @@ def main() -> None:
         for env_id, (_, steps, scores) in TASKS.items()
         for setup in SETUPS.values()
     ]
-    jobs.sort(key=lambda job: not is_first(job))
-    done = run_jobs("ablation", timed_run, jobs, workers(__doc__))
-    pairs = whole_seeds([*filter(is_first, done)], [*filter(is_first, jobs)])
-    first = {
-        name: outcome([run for run in pairs if run["setup"] == SETUPS[name]], TASKS[FIRST_TASK][0])
-        for name in FIRST
-    }
-    runs, results = whole_seeds(done, jobs), {}
-    tables = {f"The recipe against the defaults on {FIRST_TASK}": table(first)}
+    runs = whole_seeds(run_jobs("ablation", timed_run, jobs, workers(__doc__)), jobs)
+    results, tables = {}, {}
     for env_id, (target, steps, _) in TASKS.items():
         mine = [run for run in runs if run["env_id"] == env_id]
         results[env_id] = {
@@ -91,7 +78,7 @@ def main() -> None:
             for name, setup in SETUPS.items()
         }
         tables[f"{env_id}: {steps:,} steps, and a target of {target}"] = table(results[env_id])
-    record("ablation", {"tables": tables, "setups": SETUPS, "first": first, "tasks": results})
+    record("ablation", {"tables": tables, "setups": SETUPS, "tasks": results})
 
 
 if __name__ == "__main__":
