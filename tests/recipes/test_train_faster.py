@@ -47,3 +47,6 @@ def test_a_recipe_trains_with_the_timed_settings_and_replaces_nothing(
 def test_the_recorded_result_is_of_these_settings():
     setups = json.loads((ROOT / "benchmarks/results/ablation.json").read_text("utf-8"))["setups"]
     assert (setups["Train faster"], setups["Train and save"]) == (RECIPE["PPO"], TRAIN_AND_SAVE)
+    assert (
+        json.loads((ROOT / "benchmarks/results/race.json").read_text("utf-8"))["recipe"] == RECIPE
+    )
