@@ -4,9 +4,11 @@ JupyterLab opens a link to a local page in a viewer that loads no style sheet, i
 and cannot follow a link to another file. So the site's own pages will not do there.
 """
 
+from base64 import b64encode
 from copy import copy
 from functools import cache
 from html import escape
+from mimetypes import guess_type
 from pathlib import Path
 
 from bs4 import BeautifulSoup
@@ -20,6 +22,7 @@ h1, h2, h3, a { color: #0072b2; }
 h1, h2, h3 { line-height: 1.2; }
 code { font-size: 0.9em; overflow-wrap: anywhere; }
 pre { padding: 0.7em; border-radius: 0.3em; background: #f3f4f5; white-space: pre-wrap; }
+img { max-width: 100%; }
 table { border-collapse: collapse; }
 th, td { padding: 0.3em 0.7em; border-bottom: 1px solid #ccc; text-align: left; }
 :is(th, td, li) > p { margin: 0.2em 0; }
@@ -43,6 +46,9 @@ def excerpt(site: Path, file: str) -> str:
     for link in section.select("a[href]"):
         if link["href"] not in here and "://" not in link["href"]:
             link.unwrap()
+    for image in section.select("img[src]"):
+        path = (site / stem).parent / str(image["src"])
+        image["src"] = f"data:{guess_type(path)[0]};base64,{b64encode(path.read_bytes()).decode()}"
     title = escape(section.select("h1, h2, h3, h4")[0].get_text())
     return (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
