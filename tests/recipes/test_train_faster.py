@@ -1,6 +1,5 @@
 """The quicker recipes run, and hold the settings that their benchmarks timed."""
 
-import json
 import runpy
 
 import pytest
@@ -8,6 +7,7 @@ from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
+from helpers.teaching import recorded
 from tests.scripts import attempt, contents, recipe, run
 from tools.paths import ROOT
 
@@ -45,8 +45,6 @@ def test_a_recipe_trains_with_the_timed_settings_and_replaces_nothing(
 
 
 def test_the_recorded_result_is_of_these_settings():
-    setups = json.loads((ROOT / "benchmarks/results/ablation.json").read_text("utf-8"))["setups"]
+    setups = recorded("ablation")["setups"]
     assert (setups["Train faster"], setups["Train and save"]) == (RECIPE["PPO"], TRAIN_AND_SAVE)
-    assert (
-        json.loads((ROOT / "benchmarks/results/race.json").read_text("utf-8"))["recipe"] == RECIPE
-    )
+    assert recorded("race")["recipe"] == RECIPE

@@ -22,7 +22,8 @@ from helpers.training.recovery.trials import Guess, OutOfSteps, Trial, Trials
 WATCHED_STEPS = 10_000  # for each first estimate
 POPULATION, ROUNDS = 16, 6  # trials in a generation, and equal shares of the budget
 NOISE = np.geomspace(0.4, 0.1, ROUNDS)  # in standard deviations
-HORIZONS, SHORTEST_HORIZON = np.geomspace(1 / 6, 2, ROUNDS), 100  # longest episodes, and steps
+HORIZONS = np.geomspace(1 / 6, 2, ROUNDS)  # as multiples of training's longest episode
+SHORTEST_HORIZON = 100  # steps
 LONG_EPISODE = 1000  # for a model that stores no episodes
 GOOD_PLAY_SHARE = 0.6  # of training, the rest being like random play
 GAIN, NEAR = 0.05, 0.1  # as shares of a score
@@ -144,7 +145,8 @@ class Search:
             after = self.compare(evolution.centre)
             if target is None:
                 continue
-            if before + GAIN * abs(before) >= after >= target - NEAR * abs(target):
+            stalled = after <= before + GAIN * abs(before)
+            if stalled and after >= target - NEAR * abs(target):
                 return
             # Stuck, as in falling cheaply, and the next round would judge guesses in the same way.
             if horizon == np.inf and after < first + NEAR * (target - first):
